@@ -1,0 +1,1 @@
+//! What one container instance printed, and the verdict on its exit.
