@@ -1,0 +1,54 @@
+//! The last few lines, for reports that are only recognised some way in, and for a container's last words.
+
+use super::framing::{Output, Stamp};
+use super::text::clip;
+
+/// How many lines are remembered.
+pub const DEPTH: usize = 8;
+const MAX_REMEMBERED: usize = 1024;
+
+/// Where a line is.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Place {
+    /// The line number in the file.
+    pub line: u64,
+    /// How many lines the program had printed. Partial records make this less than `line`.
+    pub index: u64,
+    pub output: Output,
+    pub stamp: Stamp,
+}
+
+#[derive(Default)]
+pub struct Remembered {
+    pub text: String,
+    pub place: Place,
+}
+
+/// A ring of the last lines that were not blank.
+#[derive(Default)]
+pub struct Recent {
+    lines: [Remembered; DEPTH],
+    count: usize,
+}
+
+impl Recent {
+    pub fn push(&mut self, text: &str, place: Place) {
+        if text.is_empty() {
+            return;
+        }
+        let slot = &mut self.lines[self.count % DEPTH];
+        slot.text.clear();
+        slot.text.push_str(clip(text, MAX_REMEMBERED));
+        slot.place = place;
+        self.count += 1;
+    }
+
+    pub fn newest_first(&self) -> impl Iterator<Item = &Remembered> + Clone {
+        (self.count.saturating_sub(DEPTH)..self.count).rev().map(|at| &self.lines[at % DEPTH])
+    }
+
+    /// The lines that went to one output, newest first.
+    pub fn of(&self, output: Output) -> impl Iterator<Item = &Remembered> + Clone {
+        self.newest_first().filter(move |line| line.place.output == output)
+    }
+}

@@ -1,0 +1,192 @@
+//! Log records, told by their own level field and never by a word in the message.
+
+mod json;
+mod klog;
+mod logfmt;
+mod plain;
+
+use std::borrow::Cow;
+
+use super::stack::Frame;
+use super::text::{Text, unescape};
+use super::{Finding, Severity};
+use crate::model::{Cause, Runtime};
+
+/// Every spelling of a level from `Error` up holds one of these, or starts its line with one of the anchors.
+pub const LITERALS: &[&str] = &[
+    "rror", "ERR", "atal", "FATA", "FTL", "anic", "PANI", "PNC", "crit", "Crit", "CRIT", "merg", "EMER", "lert",
+    "ALER", "SEVE", "eror", "EROR", "=err", "[err", "\":50", "\":60", "\": 50", "\": 60", "\"E\"", "\"F\"", "\"E\\",
+    "\"F\\",
+];
+pub const ANCHORS: &[&str] = &["E0", "E1", "E2", "F0", "F1", "F2", "fail: "];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// Or anything lower.
+    Info,
+    Warning,
+    Error,
+    Fatal,
+}
+
+impl Level {
+    /// Reads a level's name in lower, upper or title case.
+    fn named(word: &str) -> Option<Self> {
+        Some(match word {
+            "info" | "INFO" | "Info" | "INF" | "Information" | "INFORMATION" | "notice" | "NOTICE" | "Notice"
+            | "LOG" | "debug" | "DEBUG" | "Debug" | "DEBU" | "DBUG" | "dbug" | "DBG" | "trace" | "TRACE" | "Trace"
+            | "TRAC" | "trce" | "TRC" | "verbose" | "VERBOSE" | "Verbose" | "VRB" | "FINE" | "FINER" | "FINEST"
+            | "CONFIG" | "Note" | "System" | "DETAIL" | "HINT" | "STATEMENT" | "CONTEXT" | "SUCCESS" => Self::Info,
+            "warn" | "WARN" | "Warn" | "warning" | "WARNING" | "Warning" | "WRN" => Self::Warning,
+            "error" | "ERROR" | "Error" | "ERRO" | "ERR" | "eror" | "EROR" | "SEVERE" | "dpanic" | "DPANIC"
+            | "alert" | "ALERT" | "Alert" => Self::Error,
+            "fatal" | "FATAL" | "Fatal" | "FATA" | "FTL" | "panic" | "PANIC" | "Panic" | "PANI" | "PNC" | "crit"
+            | "CRIT" | "critical" | "CRITICAL" | "Critical" | "emerg" | "EMERG" | "emergency" | "EMERGENCY"
+            | "Emergency" => Self::Fatal,
+            _ => return None,
+        })
+    }
+}
+
+/// A field's text, still as it was written.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Value<'a> {
+    pub raw: &'a str,
+    escaped: bool,
+}
+
+impl<'a> Value<'a> {
+    fn literal(raw: &'a str) -> Self {
+        Self { raw, escaped: false }
+    }
+
+    fn quoted(raw: &'a str) -> Self {
+        Self { raw, escaped: true }
+    }
+
+    pub fn text(self) -> Cow<'a, str> {
+        if self.escaped { unescape(self.raw) } else { Cow::Borrowed(self.raw) }
+    }
+}
+
+/// One line's fields. Reading them allocates nothing.
+#[derive(Debug)]
+pub struct Record<'a> {
+    pub level: Level,
+    /// The logger ends the process after writing it.
+    exits: bool,
+    runtime: Option<Runtime>,
+    pub message: Value<'a>,
+    error: Value<'a>,
+    /// The value that a caught panic was raised with.
+    pub panic: Value<'a>,
+    pub stack: Value<'a>,
+    caller: &'a str,
+}
+
+impl<'a> Record<'a> {
+    fn new(level: Level) -> Self {
+        let none = Value::default();
+        Self { level, exits: false, runtime: None, message: none, error: none, panic: none, stack: none, caller: "" }
+    }
+
+    /// Keeps a field of a structured record if its name is one that loggers use for something of interest.
+    fn note(&mut self, key: &str, value: Value<'a>) {
+        let field = match key {
+            "msg" | "message" | "Message" | "MESSAGE" | "@m" | "@mt" | "@message" | "RenderedMessage"
+            | "MessageTemplate" | "short_message" | "M" | "body" | "Body" => {
+                self.message = if self.message.raw.is_empty() || key == "msg" { value } else { self.message };
+                return;
+            }
+            "event" => &mut self.message,
+            "error" | "err" | "Error" | "error.message" | "exception.message" | "errmsg" | "reason" => &mut self.error,
+            "panic" | "recover" | "recovered" | "panic.payload" | "payload" => &mut self.panic,
+            "stack"
+            | "stacktrace"
+            | "stack_trace"
+            | "stackTrace"
+            | "StackTrace"
+            | "trace"
+            | "traceback"
+            | "exception"
+            | "Exception"
+            | "exc_info"
+            | "@x"
+            | "error.stack_trace"
+            | "error.stack"
+            | "exception.stacktrace"
+            | "backtrace"
+            | "errorVerbose"
+            | "throwable"
+            | "S" => &mut self.stack,
+            "caller" | "source" | "file" | "C" | "@caller" | "panic.location" => {
+                if value.raw.rsplit_once(':').is_some_and(|(file, line)| file.contains('.') && line.is_number()) {
+                    self.caller = value.raw;
+                }
+                return;
+            }
+            _ => return,
+        };
+        if field.raw.is_empty() && !matches!(value.raw, "null" | "<nil>") {
+            *field = value;
+        }
+    }
+
+    /// The record alone, before any trace is read.
+    pub fn finding(&self) -> Finding {
+        let (severity, cause) = match self.level {
+            Level::Fatal => (Severity::Fatal, Cause::Fatal),
+            Level::Error => (Severity::Error, Cause::Exit),
+            Level::Info | Level::Warning => (Severity::Harmless, Cause::Exit),
+        };
+        let (message, error) = (self.message.text(), self.error.text());
+        let (message, more) = split_first_line(&message);
+        let error = match split_first_line(&error) {
+            (first, _) if !first.ends_with(':') => first,
+            _ => error.trim(),
+        };
+        let mut finding = match (message.trim_end_matches([':', '.', ' ']), error) {
+            ("", error) => Finding::new(severity, cause, error),
+            (_, error) if error.is_empty() || message.contains(error) => Finding::new(severity, cause, message),
+            (message, error) => Finding::new(severity, cause, &[message, ": ", error].concat()),
+        };
+        if !more.is_empty() && !more.contains_any(&["goroutine ", "  at ", "\tat ", "Traceback"]) {
+            finding.add_detail("\n", more);
+        }
+        finding.certain = self.exits;
+        finding.runtime = self.runtime.or(self.caller.contains(".go:").then_some(Runtime::Go));
+        finding.site = (!self.caller.is_empty()).then(|| Frame::new("", self.caller));
+        finding
+    }
+
+    /// The fields that may hold a trace.
+    pub fn embedded(&self) -> impl Iterator<Item = Cow<'a, str>> {
+        let lines = [self.message, self.error].into_iter().filter(|value| value.escaped && value.raw.contains("\\n"));
+        let own_field = Some(self.stack).filter(|stack| stack.raw.len() > 8);
+        own_field.into_iter().chain(lines).take(1).map(Value::text)
+    }
+}
+
+fn split_first_line(text: &str) -> (&str, &str) {
+    let text = text.trim_ascii();
+    text.split_once('\n').unwrap_or((text, ""))
+}
+
+pub fn parse(line: &str) -> Option<Record<'_>> {
+    if line.starts_with('{') {
+        return json::parse(line);
+    }
+    klog::parse(line).or_else(|| logfmt::parse(line)).or_else(|| plain::parse(line))
+}
+
+/// Whether the line looks like the start of a new entry, of any level, and so cannot be the rest of a message.
+pub fn is_entry(line: &str) -> bool {
+    match line.strip_prefix('[').unwrap_or(line).as_bytes() {
+        [b'{', b'"', ..] | [b'I' | b'W' | b'E' | b'F', b'0'..=b'2', b'0'..=b'9', ..] => true,
+        [b'0'..=b'9', b'0'..=b'9', b':', ..] | [b'0'..=b'9', _, _, b'0'..=b'9', b'-' | b'/', ..] => {
+            // Some loggers stamp the first line of an exception, and no level comes with it.
+            !line.contains("Error: ") || parse(line).is_some()
+        }
+        _ => line.starts_with_any(&["time=", "ts=", "level=", "INFO", "WARN", "DEBU", "info: ", "warn: ", "dbug: "]),
+    }
+}

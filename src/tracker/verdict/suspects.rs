@@ -1,0 +1,152 @@
+//! The findings that could still turn out to be why the container died.
+
+use std::collections::VecDeque;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::matcher::{Finding, Rules, Severity};
+use crate::model::{Cause, Kind};
+
+/// How many are held. Past this, the oldest of the least serious is taken to have been outlived.
+const MAX_SUSPECTS: usize = 16;
+/// How many of the latest errors are kept to explain an exit.
+const MAX_ERRORS: usize = 3;
+/// How many lines may lie between two reports of one death.
+const SAME_DEATH_LINES: u64 = 12;
+
+/// How long before an exit a finding can still explain it. The lines matter where a log has no times, and keep a
+/// verdict on the whole log the same as one on its last 2,000 lines.
+#[derive(Clone, Copy)]
+pub struct Window {
+    time: SignedDuration,
+    lines: u64,
+}
+
+impl Window {
+    const TERMINAL: Self = Self { time: SignedDuration::from_secs(30), lines: 1000 };
+    const LAST_MOMENTS: Self = Self { time: SignedDuration::from_secs(5), lines: 200 };
+    pub const LAST_ERROR: Self = Self { time: SignedDuration::from_secs(30), lines: 50 };
+
+    pub fn of(finding: &Finding) -> Self {
+        if is_terminal(finding) { Self::TERMINAL } else { Self::LAST_MOMENTS }
+    }
+
+    pub fn holds(self, finding: &Finding, now: Moment) -> bool {
+        // Exits are timed in whole seconds, so a moment within a second must count as its start.
+        let elapsed = now.time.and_then(|now| Some(now.as_second() - finding.end_time()?.as_second()));
+        now.index.saturating_sub(finding.span().1) <= self.lines && elapsed.is_none_or(|s| s <= self.time.as_secs())
+    }
+}
+
+/// A point in a container's life.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    /// How many lines it had printed.
+    pub index: u64,
+    pub time: Option<Timestamp>,
+}
+
+impl Moment {
+    fn start_of(finding: &Finding) -> Self {
+        Self { index: finding.span().0, time: finding.time() }
+    }
+}
+
+/// Running out of memory is terminal whichever thread it strikes.
+pub fn is_terminal(finding: &Finding) -> bool {
+    finding.severity == Severity::Terminal || (finding.severity == Severity::Thread && finding.cause == Cause::Oom)
+}
+
+/// Whether `later` comes so soon after `earlier` that both can tell of one death.
+pub fn is_sequel(earlier: &Finding, later: &Finding, lines: u64) -> bool {
+    Window { lines, ..Window::LAST_MOMENTS }.holds(earlier, Moment::start_of(later))
+}
+
+/// Receives each finding once it is known what it was.
+pub type Outcome<'a> = dyn FnMut(Kind, &Finding) + 'a;
+
+#[derive(Default)]
+pub struct Suspects {
+    /// Oldest first, as are the errors.
+    pub held: Vec<Finding>,
+    pub errors: VecDeque<Finding>,
+    /// No exit will be known, so what only a dying process prints is a crash wherever it is.
+    pub from_text: bool,
+}
+
+impl Suspects {
+    pub fn admit(&mut self, mut finding: Finding, rules: &Rules, outcome: &mut Outcome) {
+        if !self.held.is_empty() {
+            self.release(Moment::start_of(&finding), outcome);
+        }
+        if finding.severity <= Severity::Recovered {
+            return self.settle(finding, outcome);
+        }
+        if let Some(earlier) = self.held.last_mut()
+            && (finding.echo
+                && is_sequel(earlier, &finding, SAME_DEATH_LINES)
+                && !(earlier.echo && earlier.certain && finding.has_frames())
+                || [&*earlier, &finding].iter().all(|f| f.certain && f.severity == Severity::Fatal)
+                    && is_sequel(earlier, &finding, 2))
+        {
+            return earlier.absorb(&finding);
+        }
+        if finding.severity == Severity::Terminal {
+            self.take_in_prelude(&mut finding, rules);
+        }
+        self.held.push(finding);
+        if self.held.len() > MAX_SUSPECTS {
+            let least = (0..MAX_SUSPECTS).min_by_key(|&at| is_terminal(&self.held[at])).unwrap_or_default();
+            let least = self.held.remove(least);
+            self.settle(least, outcome);
+        }
+    }
+
+    /// A panic that a handler logged before raising it again, or that brought the main thread down with it, is part of
+    /// the crash and not one more finding.
+    fn take_in_prelude(&mut self, terminal: &mut Finding, rules: &Rules) {
+        let is_prelude = |earlier: &Finding| {
+            earlier.severity == Severity::Thread
+                && earlier.runtime == terminal.runtime
+                && (is_sequel(earlier, terminal, 2) || earlier.fingerprint(rules) == terminal.fingerprint(rules))
+        };
+        if let Some(at) = self.held.iter().rposition(is_prelude) {
+            terminal.follow(self.held.remove(at));
+        }
+    }
+
+    /// Settles the suspects that are too old to explain an exit at `now` or later.
+    pub fn release(&mut self, now: Moment, outcome: &mut Outcome) {
+        self.release_if(|finding| !Window::of(finding).holds(finding, now), outcome);
+    }
+
+    pub fn release_if(&mut self, outlived: impl Fn(&Finding) -> bool, outcome: &mut Outcome) {
+        while let Some(at) = self.held.iter().position(&outlived) {
+            let finding = self.held.remove(at);
+            self.settle(finding, outcome);
+        }
+        if self.held.is_empty() {
+            self.held = Vec::new();
+        }
+    }
+
+    /// Says what a finding is, given that the container did not die of it.
+    fn settle(&mut self, finding: Finding, outcome: &mut Outcome) {
+        let kind = match finding.severity {
+            Severity::Terminal if finding.certain && self.from_text => Kind::Crash,
+            Severity::Terminal if finding.certain && matches!(finding.cause, Cause::Panic | Cause::Exception) => {
+                Kind::Recovered
+            }
+            Severity::Thread | Severity::Recovered => Kind::Recovered,
+            _ => Kind::Error,
+        };
+        outcome(kind, &finding);
+        if kind == Kind::Error {
+            let at = self.errors.partition_point(|error| error.span() <= finding.span());
+            self.errors.insert(at, finding);
+            if self.errors.len() > MAX_ERRORS {
+                self.errors.pop_front();
+            }
+        }
+    }
+}
