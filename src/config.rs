@@ -1,16 +1,21 @@
 //! The configuration file, shared by every command.
 
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 
+use crate::export::series::LABEL_NAMES;
 use crate::matcher::UserRules;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Config {
     pub rules: UserRules,
+    pub scope: Scope,
+    pub follow: Follow,
+    pub metrics: Metrics,
 }
 
 impl Config {
@@ -21,5 +26,116 @@ impl Config {
         let config: Option<Self> =
             serde_saphyr::from_slice(&bytes).map_err(|error| anyhow!("{}: {error}", path.display()))?;
         Ok(config.unwrap_or_default())
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Scope {
+    namespaces: Vec<Namespace>,
+    exclude_namespaces: Vec<Namespace>,
+}
+
+impl Scope {
+    pub fn includes(&self, namespace: &str) -> bool {
+        let listed = |list: &[Namespace]| list.iter().any(|listed| listed.0 == namespace);
+        (self.namespaces.is_empty() || listed(&self.namespaces)) && !listed(&self.exclude_namespaces)
+    }
+}
+
+/// Checked, because a pattern such as `prod-*` would silently match nothing.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Namespace(String);
+
+impl TryFrom<String> for Namespace {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let valid = !name.is_empty() && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
+        if valid { Ok(Self(name)) } else { Err(format!("{name:?} is not the name of a namespace")) }
+    }
+}
+
+/// The budget for following through the API, for one node.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Follow {
+    pub enabled: bool,
+    pub max_streams: Option<NonZeroUsize>,
+    pub lines_per_second: NonZeroU32,
+    pub bytes_per_second: NonZeroU32,
+    pub opens_per_second: NonZeroU32,
+}
+
+impl Default for Follow {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            max_streams: None,
+            lines_per_second: const { NonZeroU32::new(2000).unwrap() },
+            bytes_per_second: const { NonZeroU32::new(1 << 20).unwrap() },
+            opens_per_second: const { NonZeroU32::new(5).unwrap() },
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Metrics {
+    #[serde(deserialize_with = "distinct")]
+    pub pod_labels: Vec<PodLabel>,
+    pub summary_label: bool,
+    pub max_series: NonZeroUsize,
+    pub counter_hold_seconds: u16,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self {
+            pod_labels: Vec::new(),
+            summary_label: true,
+            max_series: const { NonZeroUsize::new(10_000).unwrap() },
+            counter_hold_seconds: 90,
+        }
+    }
+}
+
+/// A pod label to copy onto series.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct PodLabel {
+    pub key: String,
+    /// The key as Prometheus allows it.
+    pub name: String,
+}
+
+impl TryFrom<String> for PodLabel {
+    type Error = String;
+
+    fn try_from(key: String) -> Result<Self, String> {
+        let name = key.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let taken = LABEL_NAMES.iter().chain(&["job", "instance", "node", "pod"]).any(|taken| *taken == name);
+        if !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
+            Err(format!("the pod label {key:?} must start with a letter"))
+        } else if taken {
+            Err(format!("the pod label {key:?} would overwrite the series' own {name:?}"))
+        } else {
+            Ok(Self { key, name })
+        }
+    }
+}
+
+/// Prometheus rejects a whole scrape over one repeated label name.
+fn distinct<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<PodLabel>, D::Error> {
+    let mut labels = Vec::<PodLabel>::deserialize(deserializer)?;
+    labels.sort_by(|one, other| one.name.cmp(&other.name));
+    labels.dedup_by(|one, other| one.key == other.key);
+    match labels.array_windows().find(|[one, other]| one.name == other.name) {
+        Some([one, other]) => Err(serde::de::Error::custom(format!(
+            "the pod labels {:?} and {:?} would both become {:?}",
+            one.key, other.key, one.name
+        ))),
+        None => Ok(labels),
     }
 }

@@ -3,13 +3,13 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 
 /// Declares an enum whose variants each have one spelling, in labels, JSON and the configuration alike.
 macro_rules! words {
     ($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal),+ $(,)? }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         pub enum $name {
             $(#[serde(rename = $word)] $variant),+
         }
@@ -24,13 +24,14 @@ macro_rules! words {
             }
         }
 
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(self.as_str())
             }
         }
     };
 }
+pub(crate) use words;
 
 words! {
     /// What a report is about, most serious first: the `type` of an alert line.
@@ -103,6 +104,13 @@ pub struct Bug {
     pub trace: String,
 }
 
+impl Bug {
+    /// Nothing is known beyond the exit code, so more of the log could still say why.
+    pub fn is_unexplained(&self) -> bool {
+        matches!(self.cause, Cause::Exit | Cause::Signal) && self.runtime.is_none()
+    }
+}
+
 /// How a container instance ended, as pod status tells it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Exit {
@@ -130,4 +138,13 @@ pub enum Circumstance {
 words! {
     /// A probe whose failure kills the container.
     Probe { Liveness = "liveness", Startup = "startup" }
+}
+
+/// The exit codes of a process that these signals ended: 128 and the signal's number.
+pub const SIGKILL_EXIT: i32 = 137;
+pub const SIGTERM_EXIT: i32 = 143;
+
+words! {
+    /// How a pod is doing, worst last.
+    PodState { Ok = "ok", Crashed = "crashed", CannotStart = "cannot_start", Looping = "looping" }
 }

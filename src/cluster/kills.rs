@@ -1,0 +1,78 @@
+//! Tells from a pod's events whether the kubelet killed a container. Status alone never says.
+
+use jiff::{SignedDuration, Timestamp};
+pub use k8s_openapi::api::core::v1::Event;
+use kube::api::ListParams;
+use kube::{Api, Client};
+
+use super::pod::Death;
+use super::{Failure, ask};
+use crate::model::{Circumstance, Probe, SIGKILL_EXIT, SIGTERM_EXIT};
+
+/// The kubelet records this many events of a type for a pod, and from then on one in five minutes.
+const EVENT_BURST: i32 = 25;
+/// After a run this long, the kubelet may record events again.
+const ALLOWANCE_RESTORED: SignedDuration = SignedDuration::from_mins(10);
+const MOST_EVENTS: u32 = 500;
+
+/// Listing events is dear for the API server, so it is done only when they could change the verdict.
+pub fn is_possible(death: &Death) -> bool {
+    let signalled = matches!(death.exit.code, SIGKILL_EXIT | SIGTERM_EXIT);
+    death.exit.circumstance == Circumstance::Unprompted && (!death.probes.is_empty() || signalled && death.restarts)
+}
+
+pub async fn events(client: Client, death: &Death) -> Result<Vec<Event>, Failure> {
+    let pod = &death.instance.pod;
+    let about_pod = ListParams::default().fields(&format!("involvedObject.name={}", pod.name)).limit(MOST_EVENTS);
+    let mut events =
+        ask("list events", Api::<Event>::namespaced(client, &pod.workload.namespace).list(&about_pod)).await?;
+    events.items.retain(|event| event.involved_object.uid.as_ref().is_none_or(|uid| *uid == pod.kubelet_uid));
+    Ok(events.items)
+}
+
+/// `earlier` is the probe that killed this container last time, if it then had the same exit code.
+pub fn circumstance(death: &Death, events: &[Event], earlier: Option<Probe>) -> Circumstance {
+    let field = format!("{{{}}}", death.instance.container);
+    let own = |reason: &'static str| {
+        let is_own =
+            |event: &&Event| event.involved_object.field_path.as_ref().is_some_and(|path| path.ends_with(&field));
+        events.iter().filter(is_own).filter(move |event| event.reason.as_deref() == Some(reason))
+    };
+    let start = death.instance.started_at.unwrap_or(Timestamp::MAX);
+    let end = death.exit.finished_at.unwrap_or(Timestamp::MAX);
+
+    // Repeats share one event. One in the second of the start may be the predecessor's.
+    let during = |event: &&Event| span(event).is_some_and(|(first, last)| first <= end && last > start);
+    if let Some(circumstance) = own("Killing").filter(during).find_map(motive) {
+        return circumstance;
+    }
+
+    let normal = events.iter().filter(|event| event.type_.as_deref() == Some("Normal"));
+    let spent = normal.fold(0, |spent: i32, event| spent.saturating_add(event.count.unwrap_or(1)));
+    let start_recorded = own("Started").filter_map(span).any(|(_, last)| last >= start);
+    let would_show = (start_recorded && spent < EVENT_BURST) || death.lifetime() >= ALLOWANCE_RESTORED;
+    if would_show {
+        return Circumstance::Unprompted;
+    }
+    // The kubelet has gone quiet about this pod. Take it to be doing what it was last known to do.
+    let looks_stopped = matches!(death.exit.code, 0 | SIGKILL_EXIT | SIGTERM_EXIT);
+    let recorded = own("Killing").chain(own("Unhealthy")).find_map(probe_in).filter(|_| looks_stopped);
+    let probe = earlier.or(recorded).filter(|probe| death.probes.iter().any(|armed| armed.probe == *probe));
+    probe.map_or(Circumstance::Unprompted, Circumstance::ProbeKilled)
+}
+
+fn span(event: &Event) -> Option<(Timestamp, Timestamp)> {
+    let last = event.last_timestamp.as_ref()?.0;
+    Some((event.first_timestamp.as_ref().map_or(last, |first| first.0), last))
+}
+
+fn motive(killing: &Event) -> Option<Circumstance> {
+    let message = killing.message.as_deref()?;
+    let respecified = message.contains("definition changed") || message.contains("resize requires restart");
+    probe_in(killing).map(Circumstance::ProbeKilled).or(respecified.then_some(Circumstance::Excused))
+}
+
+fn probe_in(event: &Event) -> Option<Probe> {
+    let message = event.message.as_deref()?.to_lowercase();
+    Probe::ALL.iter().copied().find(|probe| message.contains(&format!("{probe} probe")))
+}
