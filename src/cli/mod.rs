@@ -2,6 +2,7 @@
 
 mod agent;
 mod scan;
+mod why;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -14,6 +15,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 #[derive(Parser)]
 #[command(name = "crashtail", version)]
 enum Command {
+    Why(why::Args),
     Scan(scan::Args),
     Agent(agent::Args),
     /// Print a completion script for your shell
@@ -25,6 +27,7 @@ enum Command {
 /// Runs the command that the process was started with. Trouble is exit code 2.
 pub fn main() -> ExitCode {
     let outcome = match Command::parse_from(with_default_command(std::env::args_os().collect())) {
+        Command::Why(args) => why::run(args),
         Command::Scan(args) => scan::run(args),
         Command::Agent(args) => agent::run(args),
         Command::Completions { shell } => completions(shell),
