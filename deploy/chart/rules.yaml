@@ -1,7 +1,7 @@
 # crashtail's recording and alerting rules: a plain Prometheus rule file, which the chart also installs.
 #
 # - Alerts read gauges where they can: a bad rollout crashes before any counter has a second sample.
-# - max_over_time carries an alert across a restart of the agent and the loss of a node.
+# - max_over_time and last_over_time carry an alert across a restart of the agent and the loss of a node.
 # - A label set to "" stays readable in the annotations but leaves the alert's identity, so the text
 #   can change without a second notification.
 # - `a * on (...) group_left (x) (b or on (...) group by (...) (a))` adds b's label x where there is a b.
@@ -29,7 +29,7 @@ groups:
           max by (cluster, namespace, workload_type, workload, container) (container:crashtail_last_crash_timestamp_seconds:newest)
 
       - record: container:crashtail_restart_loop:sum
-        expr: sum by (cluster, namespace, workload_type, workload, container) (crashtail_restart_loop)
+        expr: sum by (cluster, namespace, workload_type, workload, container) (crashtail_restart_loop) > 0
 
       - record: workload:crashtail_pods:sum
         expr: sum by (cluster, namespace, workload_type, workload) (crashtail_pods)
@@ -104,15 +104,15 @@ groups:
 
       - alert: CrashtailRestartLoop
         expr: |
-          (max_over_time(container:crashtail_restart_loop:sum[5m]) > 0)
+          last_over_time(container:crashtail_restart_loop:sum[5m])
           * on (cluster, namespace, workload_type, workload, container) group_left (cause, fingerprint, summary, culprit, image, revision, new) (
             topk by (cluster, namespace, workload_type, workload, container) (1, container:crashtail_last_crash_details:group)
             or on (cluster, namespace, workload_type, workload, container)
-            group without () (max_over_time(container:crashtail_restart_loop:sum[5m])))
+            group without () (last_over_time(container:crashtail_restart_loop:sum[5m])))
           * on (cluster, namespace, workload_type, workload) group_left (pods) (
-            count_values by (cluster, namespace, workload_type, workload) ("pods", max_over_time(workload:crashtail_pods:sum[5m]))
+            count_values by (cluster, namespace, workload_type, workload) ("pods", last_over_time(workload:crashtail_pods:sum[5m]))
             or on (cluster, namespace, workload_type, workload)
-            group by (cluster, namespace, workload_type, workload) (max_over_time(container:crashtail_restart_loop:sum[5m])))
+            group by (cluster, namespace, workload_type, workload) (last_over_time(container:crashtail_restart_loop:sum[5m])))
         labels: {severity: critical, type: "", cause: "", summary: "", culprit: "", image: "", revision: "", new: "", fingerprint: "", pods: ""}
         annotations:
           summary: >-
@@ -137,7 +137,7 @@ groups:
           and on (cluster, namespace, workload_type, workload, container)
             changes(container:crashtail_last_crash_timestamp_seconds:max[1h]) >= 2
           unless on (cluster, namespace, workload_type, workload, container)
-            max_over_time(container:crashtail_restart_loop:sum[1h]) > 0
+            last_over_time(container:crashtail_restart_loop:sum[1h])
         for: 5m
         labels: {severity: warning, type: "", cause: "", summary: "", culprit: "", image: "", revision: "", new: "", fingerprint: ""}
         annotations:

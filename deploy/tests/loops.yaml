@@ -33,6 +33,25 @@ tests:
               command: 'crashtail why deployment/api -n shop --fingerprint f1'
       - {eval_time: 16m, alertname: CrashtailRestartLoop, exp_alerts: []}
 
+  - name: the share leaves out the pods that a rollout has just replaced
+    interval: 1m
+    input_series:
+      - series: crashtail_restart_loop{namespace="shop",workload_type="deployment",workload="api",container="app",node="n1"}
+        values: _ _ 3
+      - series: crashtail_pods{namespace="shop",workload_type="deployment",workload="api",node="n1",revision="r1",state="ok"}
+        values: 3 3 stale
+      - series: crashtail_pods{namespace="shop",workload_type="deployment",workload="api",node="n1",revision="r2",state="looping"}
+        values: _ 3 3
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: CrashtailRestartLoop
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, workload_type: deployment, workload: api, container: app}
+            exp_annotations:
+              summary: 'shop/deployment/api is in a restart loop (3 of 3 pods): it keeps ending without a crash'
+              description: 'Container app ended at least three times in a row.'
+              command: 'crashtail why deployment/api -n shop'
+
   - name: nothing flaps at the five-minute back-off plus a minute of running
     interval: 1m
     input_series:
