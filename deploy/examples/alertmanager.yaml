@@ -27,11 +27,20 @@ inhibit_rules:
     target_matchers: ['alertname = "CrashtailAgentDown"']
     equal: [cluster]
 
-# Replace these with your own.
+# The cause is in the annotations, which Alertmanager's default messages leave out.
 receivers:
   - name: pager
-    webhook_configs:
-      - url: http://pager.example.com/
+    pagerduty_configs:
+      - routing_key_file: /etc/alertmanager/pagerduty-key
+        description: '{{ (index .Alerts 0).Annotations.summary }}'
   - name: chat
-    webhook_configs:
-      - url: http://chat.example.com/
+    slack_configs:
+      - api_url_file: /etc/alertmanager/slack-url
+        send_resolved: true
+        # Summaries quote logs. Without markup, and with < escaped, a log cannot post a link or a mention.
+        mrkdwn_in: [fallback]
+        text: |-
+          {{ range .Alerts }}{{ .Annotations.summary | reReplaceAll "&" "&amp;" | reReplaceAll "<" "&lt;" }}
+          {{ .Annotations.description }}
+          {{ .Annotations.command }}
+          {{ end }}
