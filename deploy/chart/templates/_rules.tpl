@@ -5,7 +5,10 @@
 {{- /* Every list of grouping labels starts with "(cluster, ", so copied pod labels slot in after it. */}}
 {{- $kept := "(cluster, " }}
 {{- range dig "metrics" "podLabels" list .Values.config }}
-{{- $kept = print $kept (regexReplaceAll "^([0-9])" (regexReplaceAll "[^a-zA-Z0-9_]" . "_") "_${1}") ", " }}
+{{- if has . (list "alertname" "cluster" "new" "pods" "severity") }}
+{{- fail (print "config.metrics.podLabels: the alerts have their own label named " .) }}
+{{- end }}
+{{- $kept = print $kept (regexReplaceAll "[^a-zA-Z0-9]" . "_") ", " }}
 {{- end }}
 {{- $file := .Files.Get "rules.yaml" | replace "(cluster, " $kept | fromYaml }}
 
