@@ -4,7 +4,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::export::series::LABEL_NAMES;
 use crate::matcher::UserRules;
@@ -12,9 +12,13 @@ use crate::matcher::UserRules;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Config {
+    #[serde(deserialize_with = "or_default")]
     pub rules: UserRules,
+    #[serde(deserialize_with = "or_default")]
     pub scope: Scope,
+    #[serde(deserialize_with = "or_default")]
     pub follow: Follow,
+    #[serde(deserialize_with = "or_default")]
     pub metrics: Metrics,
 }
 
@@ -27,6 +31,11 @@ impl Config {
             serde_saphyr::from_slice(&bytes).map_err(|error| anyhow!("{}: {error}", path.display()))?;
         Ok(config.unwrap_or_default())
     }
+}
+
+/// A section whose lines are all commented out is null.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -127,7 +136,7 @@ impl TryFrom<String> for PodLabel {
 }
 
 /// Prometheus rejects a whole scrape over one repeated label name.
-fn distinct<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<PodLabel>, D::Error> {
+fn distinct<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PodLabel>, D::Error> {
     let mut labels = Vec::<PodLabel>::deserialize(deserializer)?;
     labels.sort_by(|one, other| one.name.cmp(&other.name));
     labels.dedup_by(|one, other| one.key == other.key);
@@ -137,5 +146,39 @@ fn distinct<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Pod
             one.key, other.key, one.name
         ))),
         None => Ok(labels),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(text: &str) -> Result<Config> {
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, text)?;
+        Config::load(Some(file.path()))
+    }
+
+    #[test]
+    fn a_file_as_people_save_it_reads_the_same() {
+        for text in ["", "# nothing yet\n", "---\n", "scope:\nfollow:\nrules:\n", "scope:\n  namespaces:\n"] {
+            assert!(load(text).unwrap().scope.includes("shop"), "{text:?}");
+        }
+        let windows = load("\u{feff}scope:\r\n  excludeNamespaces: [ci, 2027]\r\n").unwrap().scope;
+        assert_eq!(["shop", "ci", "2027"].map(|name| windows.includes(name)), [true, false, false]);
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line() {
+        for (text, cause) in [
+            ("scope:\n  namespace: [a]", "unknown field `namespace`"),
+            ("scope:\n  namespaces: [prod-*]", "not the name of a namespace"),
+            ("follow:\n  linesPerSecond: 0", "nonzero"),
+            ("metrics:\n  podLabels: [cause]", "would overwrite"),
+            ("metrics:\n  podLabels: [a.b, a/b]", "would both become"),
+        ] {
+            let error = load(text).unwrap_err().to_string();
+            assert!(error.contains(cause) && error.contains("line 2"), "{error}");
+        }
     }
 }

@@ -76,3 +76,51 @@ fn probe_in(event: &Event) -> Option<Probe> {
     let message = event.message.as_deref()?.to_lowercase();
     Probe::ALL.iter().copied().find(|probe| message.contains(&format!("{probe} probe")))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::pod::ProbeSpec;
+    use crate::cluster::pod::examples::{at, death};
+
+    const KILLED: Circumstance = Circumstance::ProbeKilled(Probe::Liveness);
+    const FAILED_PROBE: &str = "Container app failed liveness probe, will be restarted";
+
+    fn event(reason: &str, message: &str, second: i64, count: i32) -> Event {
+        let event = json!({
+            "involvedObject": {"fieldPath": "spec.containers{app}"}, "type": "Normal",
+            "reason": reason, "message": message, "lastTimestamp": at(second), "count": count,
+        });
+        serde_json::from_value(event).unwrap()
+    }
+
+    /// Of a run from second 100 to second 130.
+    fn verdict(code: i32, events: &[Event], earlier: Option<Probe>) -> Circumstance {
+        let probes = vec![ProbeSpec { probe: Probe::Liveness, description: String::new() }];
+        circumstance(&Death { probes, ..death(1, code, 100, 130) }, events, earlier)
+    }
+
+    #[test]
+    fn only_a_kill_during_the_run_counts() {
+        let started = event("Started", "", 100, 2);
+        assert_eq!(verdict(0, &[started.clone(), event("Killing", FAILED_PROBE, 129, 1)], None), KILLED);
+        let before = [started, event("Killing", FAILED_PROBE, 99, 1)];
+        assert_eq!(verdict(137, &before, Some(Probe::Liveness)), Circumstance::Unprompted);
+    }
+
+    #[test]
+    fn once_the_kubelet_is_out_of_events_the_last_kill_stands() {
+        let old = [event("Started", "", 50, 19), event("Killing", FAILED_PROBE, 60, 6)];
+        assert_eq!(verdict(137, &old, None), KILLED);
+        assert_eq!(verdict(1, &old, None), Circumstance::Unprompted);
+        assert_eq!(verdict(1, &[], Some(Probe::Liveness)), KILLED);
+    }
+
+    #[test]
+    fn a_changed_definition_is_excused() {
+        let changed = event("Killing", "Container app definition changed, will be restarted", 129, 1);
+        assert_eq!(verdict(143, &[changed], None), Circumstance::Excused);
+    }
+}

@@ -126,3 +126,42 @@ fn plain(name: &str) -> String {
     let safe = |c: char| if c.is_ascii_alphanumeric() || "-._".contains(c) { c } else { '_' };
     name.chars().take(LONGEST_NAME).map(safe).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// What the pod says of its owner, or what is guessed when that cannot be looked up.
+    fn owner(mut metadata: Value, controller: &str) -> String {
+        if let Some((kind, name)) = controller.split_once('/') {
+            metadata["ownerReferences"] =
+                json!([{"apiVersion": "batch/v1", "kind": kind, "name": name, "controller": true}]);
+        }
+        let pod = serde_json::from_value(json!({"metadata": metadata})).unwrap();
+        let (kind, name) = from_pod(&pod).unwrap_or_else(guess);
+        format!("{}/{name}", kind.to_lowercase())
+    }
+
+    #[test]
+    fn a_pod_belongs_to_its_top_owner() {
+        for (metadata, controller, wanted) in [
+            (json!({"labels": {"pod-template-hash": "abc"}}), "ReplicaSet/shop-abc", "deployment/shop"),
+            (json!({"labels": {"rollouts-pod-template-hash": "abc"}}), "ReplicaSet/shop-abc", "rollout/shop"),
+            (json!({"labels": {"serving.knative.dev/service": "shop"}}), "ReplicaSet/shop-00001-abc", "ksvc/shop"),
+            (json!({}), "ReplicaSet/shop-abc", "replicaset/shop-abc"),
+            (json!({}), "Job/report-29985120", "cronjob/report"),
+            (json!({}), "Job/migrate-20270105", "job/migrate-20270105"),
+            (json!({"name": "etcd-node-1"}), "Node/node-1", "pod/etcd"),
+            (json!({"name": "build-x2k4q", "generateName": "build-"}), "", "pod/build"),
+        ] {
+            assert_eq!(owner(metadata, controller), wanted);
+        }
+    }
+
+    #[test]
+    fn a_name_is_safe_to_paste_into_a_shell() {
+        assert_eq!(plain("a;$(b) c"), "a___b__c");
+    }
+}

@@ -122,3 +122,29 @@ impl Container {
         self.deaths.iter().rfind(|death| death.is_suspect())
     }
 }
+
+/// Values for tests, with times in seconds from an arbitrary start.
+#[cfg(test)]
+pub mod examples {
+    use super::*;
+    use crate::model::{Bug, Cause, Fingerprint};
+
+    pub fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(1_800_000_000 + second).unwrap()
+    }
+
+    pub fn instance(restart_count: i32, start: i64) -> Arc<Instance> {
+        let (container, id) = ("app".into(), format!("run-{restart_count}"));
+        Arc::new(Instance { container, id, restart_count, started_at: Some(at(start)), ..Instance::default() })
+    }
+
+    pub fn death(restart_count: i32, code: i32, start: i64, end: i64) -> Death {
+        let exit = Exit { code, finished_at: Some(at(end)), circumstance: Circumstance::Unprompted, message: None };
+        Death { instance: instance(restart_count, start), exit, is_previous: false, restarts: true, probes: Vec::new() }
+    }
+
+    pub fn bug(cause: Cause, fingerprint: u64) -> Bug {
+        let (summary, fingerprint) = (format!("order {fingerprint}"), Fingerprint(fingerprint));
+        Bug { cause, runtime: None, summary, culprit: None, fingerprint, trace: String::new() }
+    }
+}

@@ -256,3 +256,6 @@ fn armed(probe: Probe, spec: &api::Probe, lifetime: SignedDuration) -> Option<Pr
         format!("{check}, every {period}s after {delay}s, timeout {timeout}s, {failures} failures allowed");
     Some(ProbeSpec { probe, description })
 }
+
+#[cfg(test)]
+mod tests;

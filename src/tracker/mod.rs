@@ -173,3 +173,6 @@ impl Tracker {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

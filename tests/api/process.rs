@@ -112,7 +112,9 @@ impl Agent {
     pub fn stop(mut self) -> Vec<Value> {
         Command::new("sh").args(["-c", &format!("kill -TERM {}", self.child.id())]).status().unwrap();
         assert_eq!(self.child.wait().unwrap().code(), Some(0));
-        self.reader.take().map(|reader| reader.join().unwrap());
+        if let Some(reader) = self.reader.take() {
+            reader.join().unwrap();
+        }
         self.alerts.lock().clone()
     }
 }
