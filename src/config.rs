@@ -33,15 +33,19 @@ impl Config {
     }
 }
 
-/// A section whose lines are all commented out is null.
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+/// A section or list whose lines are all commented out is null.
+pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Scope {
+    #[serde(deserialize_with = "or_default")]
     namespaces: Vec<Namespace>,
+    #[serde(deserialize_with = "or_default")]
     exclude_namespaces: Vec<Namespace>,
 }
 
@@ -137,7 +141,7 @@ impl TryFrom<String> for PodLabel {
 
 /// Prometheus rejects a whole scrape over one repeated label name.
 fn distinct<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PodLabel>, D::Error> {
-    let mut labels = Vec::<PodLabel>::deserialize(deserializer)?;
+    let mut labels = or_default::<_, Vec<PodLabel>>(deserializer)?;
     labels.sort_by(|one, other| one.name.cmp(&other.name));
     labels.dedup_by(|one, other| one.key == other.key);
     match labels.array_windows().find(|[one, other]| one.name == other.name) {
