@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::{SignedDuration, Timestamp};
 use kube::Client;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -25,6 +26,7 @@ const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
 /// A restarting API server takes longer than a kubelet, and the log is safe on the node meanwhile.
 const OUTAGE_PATIENCE_FACTOR: u32 = 3;
+const LATE_STATUS: SignedDuration = SignedDuration::from_secs(4);
 
 pub struct Examiner {
     client: Client,
@@ -54,14 +56,12 @@ impl Examiner {
         Transcript::new(self.rules.clone(), self.source.framing())
     }
 
-    /// `patience` is how long to keep asking for a log that cannot be had at once.
+    /// `patience` is how long to keep asking for evidence that cannot be had at once.
     pub async fn examine(&self, mut death: Death, earlier_probe: Option<Probe>, patience: Duration) -> Evidence {
         // The log goes first, because it may be deleted within a second and the events will not.
-        let (tail, events) = tokio::join!(self.tail_of(&death, patience), self.events_of(&death));
-        let events_failure = events.and_then(|events| {
-            death.exit.circumstance = kills::circumstance(&death, events.as_deref().unwrap_or_default(), earlier_probe);
-            events.err()
-        });
+        let (tail, (circumstance, events_failure)) =
+            tokio::join!(self.tail_of(&death, patience), self.circumstance_of(death.clone(), earlier_probe, patience));
+        death.exit.circumstance = circumstance;
         let (mut transcript, extent, log_miss) = match tail {
             Ok((transcript, extent)) => (transcript, extent, None),
             Err(miss) => (self.transcript(), Extent::Whole, Some(miss)),
@@ -72,7 +72,7 @@ impl Examiner {
         if extent == Extent::Cut
             && DUMPING_EXITS.contains(&death.exit.code)
             && bug.as_ref().is_some_and(Bug::is_unexplained)
-            && let Ok((mut deeper, _)) = self.tail(&death.instance, death.is_previous, DEEP_TAIL_LINES, forget).await
+            && let Ok((mut deeper, _)) = self.tail(&death.instance, Some(&death), DEEP_TAIL_LINES, forget).await
         {
             bug = deeper.conclude(&death.exit);
         }
@@ -81,15 +81,33 @@ impl Examiner {
 
     /// The last lines of an instance that is still running; many more of them if `deep`.
     pub async fn recent(&self, instance: &Instance, deep: bool) -> Result<Transcript, Miss> {
-        Ok(self.tail(instance, false, if deep { DEEP_TAIL_LINES } else { TAIL_LINES }, |_| {}).await?.0)
+        Ok(self.tail(instance, None, if deep { DEEP_TAIL_LINES } else { TAIL_LINES }, |_| {}).await?.0)
     }
 
-    async fn events_of(&self, death: &Death) -> Option<Result<Vec<kills::Event>, Failure>> {
-        if !kills::is_possible(death) {
-            return None;
+    async fn circumstance_of(
+        &self,
+        mut death: Death,
+        earlier: Option<Probe>,
+        patience: Duration,
+    ) -> (Circumstance, Option<Failure>) {
+        // Status that comes late was held up by an outage, and the kubelet resends its events only now and then.
+        let late = death.exit.finished_at.is_some_and(|end| Timestamp::now().duration_since(end) > LATE_STATUS);
+        let mut failure = None;
+        for is_last in [false, true] {
+            if !kills::is_possible(&death) {
+                break;
+            }
+            let permit = self.in_flight.acquire().await;
+            let events = kills::events(self.client.clone(), &death).await;
+            drop(permit);
+            death.exit.circumstance = kills::circumstance(&death, events.as_deref().unwrap_or_default(), earlier);
+            failure = events.err();
+            if is_last || !(late || failure.is_some()) || !kills::is_awaited(&death) {
+                break;
+            }
+            tokio::time::sleep(patience).await;
         }
-        let _permit = self.in_flight.acquire().await;
-        Some(kills::events(self.client.clone(), death).await)
+        (death.exit.circumstance, failure)
     }
 
     async fn tail_of(&self, death: &Death, patience: Duration) -> Result<(Transcript, Extent), Miss> {
@@ -98,7 +116,7 @@ impl Examiner {
         }
         let (start, mut retry) = (Instant::now(), FIRST_RETRY);
         loop {
-            let tail = self.tail(&death.instance, death.is_previous, TAIL_LINES, |_| {}).await;
+            let tail = self.tail(&death.instance, Some(death), TAIL_LINES, |_| {}).await;
             let patience = match &tail {
                 Ok(_) | Err(Miss::Gone) => return tail,
                 Err(Miss::Failed(Failure::Unreachable(_))) => patience * OUTAGE_PATIENCE_FACTOR,
@@ -115,7 +133,7 @@ impl Examiner {
     async fn tail(
         &self,
         instance: &Instance,
-        is_previous: bool,
+        death: Option<&Death>,
         lines: u32,
         mut each_chunk: impl FnMut(&mut Transcript),
     ) -> Result<(Transcript, Extent), Miss> {
@@ -125,7 +143,7 @@ impl Examiner {
             transcript.feed(bytes);
             each_chunk(&mut transcript);
         };
-        let extent = self.source.tail(instance, is_previous, lines, feed).await?;
+        let extent = self.source.tail(instance, death, lines, feed).await?;
         Ok((transcript, extent))
     }
 }

@@ -50,15 +50,25 @@ pub fn circumstance(death: &Death, events: &[Event], earlier: Option<Probe>) -> 
     let normal = events.iter().filter(|event| event.type_.as_deref() == Some("Normal"));
     let spent = normal.fold(0, |spent: i32, event| spent.saturating_add(event.count.unwrap_or(1)));
     let start_recorded = own("Started").filter_map(span).any(|(_, last)| last >= start);
-    let would_show = (start_recorded && spent < EVENT_BURST) || death.lifetime() >= ALLOWANCE_RESTORED;
+    // Any event is lost with a kubelet that dies, so a run that ends like the kill just before it is one too.
+    let repeats = earlier.is_some() && looks_stopped(death);
+    let would_show = (start_recorded && spent < EVENT_BURST && !repeats) || death.lifetime() >= ALLOWANCE_RESTORED;
     if would_show {
         return Circumstance::Unprompted;
     }
     // The kubelet has gone quiet about this pod. Take it to be doing what it was last known to do.
-    let looks_stopped = matches!(death.exit.code, 0 | SIGKILL_EXIT | SIGTERM_EXIT);
-    let recorded = own("Killing").chain(own("Unhealthy")).find_map(probe_in).filter(|_| looks_stopped);
+    let recorded = own("Killing").chain(own("Unhealthy")).find_map(probe_in).filter(|_| looks_stopped(death));
     let probe = earlier.or(recorded).filter(|probe| death.probes.iter().any(|armed| armed.probe == *probe));
     probe.map_or(Circumstance::Unprompted, Circumstance::ProbeKilled)
+}
+
+/// Whether a probe kill is likely enough to wait for its event.
+pub fn is_awaited(death: &Death) -> bool {
+    death.exit.circumstance == Circumstance::Unprompted && !death.probes.is_empty() && looks_stopped(death)
+}
+
+fn looks_stopped(death: &Death) -> bool {
+    matches!(death.exit.code, 0 | SIGKILL_EXIT | SIGTERM_EXIT)
 }
 
 fn span(event: &Event) -> Option<(Timestamp, Timestamp)> {
@@ -107,7 +117,9 @@ mod tests {
         let started = event("Started", "", 100, 2);
         assert_eq!(verdict(0, &[started.clone(), event("Killing", FAILED_PROBE, 129, 1)], None), KILLED);
         let before = [started, event("Killing", FAILED_PROBE, 99, 1)];
-        assert_eq!(verdict(137, &before, Some(Probe::Liveness)), Circumstance::Unprompted);
+        assert_eq!(verdict(137, &before, None), Circumstance::Unprompted);
+        assert_eq!(verdict(1, &before, Some(Probe::Liveness)), Circumstance::Unprompted);
+        assert_eq!(verdict(0, &before, Some(Probe::Liveness)), KILLED);
     }
 
     #[test]

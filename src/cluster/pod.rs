@@ -106,6 +106,13 @@ impl Death {
         span.map_or(SignedDuration::ZERO, |(start, end)| end.duration_since(start))
     }
 
+    /// Whether the instance was running at this time. Status rounds its own times down to the second.
+    pub fn spans(&self, time: Timestamp) -> bool {
+        let second = |time: Option<Timestamp>| time.map(Timestamp::as_second);
+        second(self.instance.started_at) <= second(Some(time))
+            && second(self.exit.finished_at).is_none_or(|end| time.as_second() <= end)
+    }
+
     /// Whether the log or the events could yet show this to be a crash.
     pub fn is_suspect(&self) -> bool {
         match self.exit.circumstance {

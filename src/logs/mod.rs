@@ -11,7 +11,7 @@ use kube::Client;
 
 pub use self::live::{Following, Lease, LiveLog, Notice};
 use crate::cluster::Failure;
-use crate::cluster::pod::Instance;
+use crate::cluster::pod::{Death, Instance};
 use crate::matcher::Framing;
 
 #[derive(Clone)]
@@ -52,16 +52,16 @@ impl Source {
     }
 
     /// Feeds about the last `lines` lines of an instance's log. After a miss, what was fed is worthless.
-    /// `is_previous` is whether status last showed the instance in `lastState`.
+    /// `death` is the instance's own, unless it is still running.
     pub async fn tail(
         &self,
         instance: &Instance,
-        is_previous: bool,
+        death: Option<&Death>,
         lines: u32,
         feed: impl FnMut(&[u8]),
     ) -> Result<Extent, Miss> {
         match self {
-            Self::Api(client) => api::tail(client, instance, is_previous, lines, feed).await,
+            Self::Api(client) => api::tail(client, instance, death, lines, feed).await,
             Self::Files(root) => files::tail(&files::path(root, instance), lines, feed),
         }
     }

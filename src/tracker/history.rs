@@ -134,6 +134,8 @@ impl History {
     }
 
     pub fn record(&mut self, death: &Death, bug: Option<&Bug>, now: Timestamp) {
+        // A probe kill is a precedent only for the very next run.
+        self.precedent.take_if(|precedent| precedent.probe.is_some());
         let Some(bug) = bug else { return };
         let probe = match death.exit.circumstance {
             Circumstance::ProbeKilled(probe) => Some(probe),

@@ -49,6 +49,18 @@ fn a_kubelet_error_inside_a_200_is_asked_again_and_never_quoted() {
 }
 
 #[test]
+fn a_kubelet_that_is_ahead_of_status_does_not_pass_off_the_next_instances_log() {
+    let cluster = Cluster::start();
+    cluster.pod("shop/silent", "").print(PANIC).exit(2).restart_unannounced();
+    let chatty = cluster.pod("shop/chatty", "");
+    let second = jiff::Timestamp::now().as_second();
+    chatty.print(PANIC).exit(2).restart_unannounced();
+    eventually("a later second", || (jiff::Timestamp::now().as_second() > second + 1).then_some(()));
+    chatty.print("starting");
+    assert_eq!(each(&Agent::start(&cluster).stop(), "cause"), ["panic", "panic"]);
+}
+
+#[test]
 fn broken_streams_neither_repeat_nor_skip_a_panic() {
     let cluster = Cluster::start();
     let agent = Agent::start(&cluster);

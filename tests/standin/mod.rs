@@ -39,9 +39,10 @@ struct World {
 
 impl World {
     fn announce(&mut self, change: &str, name: &str) {
-        let mut object = self.pods[name].to_json();
-        object["metadata"]["resourceVersion"] = (self.history.len() + 1).to_string().into();
-        self.history.push(format!("{}\n", json!({"type": change, "object": object})));
+        let pod = self.pods.get_mut(name).unwrap();
+        pod.published = pod.to_json();
+        pod.published["metadata"]["resourceVersion"] = (self.history.len() + 1).to_string().into();
+        self.history.push(format!("{}\n", json!({"type": change, "object": pod.published})));
     }
 }
 
@@ -138,6 +139,12 @@ impl Pod {
 
     pub fn restart(&self) -> &Self {
         self.change(PodRecord::start)
+    }
+
+    /// The kubelet serves the new instance's log, while status still shows the old one.
+    pub fn restart_unannounced(&self) -> &Self {
+        self.world.send_modify(|world| world.pods.get_mut(&self.name).unwrap().start());
+        self
     }
 
     /// Adds an event about the container, such as `Killing`.

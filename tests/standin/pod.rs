@@ -17,6 +17,8 @@ pub struct PodRecord {
     pub runs: Vec<Run>,
     pub waiting: Option<Value>,
     pub logs_lost: bool,
+    /// What the API server was last told, which the kubelet can be ahead of.
+    pub published: Value,
 }
 
 /// Status has whole seconds.
@@ -44,7 +46,7 @@ impl PodRecord {
             "containers": [{"name": "app", "image": image, "resources": {"limits": {"memory": "256Mi"}}}],
         });
         let manifest = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
-        let mut record = Self { manifest, runs: Vec::new(), waiting: None, logs_lost: false };
+        let mut record = Self { manifest, runs: Vec::new(), waiting: None, logs_lost: false, published: Value::Null };
         record.start();
         // So that an event of this run is clearly later than its start.
         record.runs[0].started_at -= SignedDuration::from_mins(1);

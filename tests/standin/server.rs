@@ -85,7 +85,7 @@ fn pods(State(shared): State<Shared>, namespace: Option<String>, Query(params): 
     });
     let number = |name| params.get(name).map(|text: &String| text.parse::<usize>().unwrap());
     let (from, limit) = (number("continue").unwrap_or(0), number("limit").unwrap_or(usize::MAX));
-    let items: Vec<_> = selected.skip(from).take(limit).map(|pod| pod.to_json()).collect();
+    let items: Vec<_> = selected.skip(from).take(limit).map(|pod| &pod.published).collect();
     let next = (items.len() == limit).then(|| (from + limit).to_string());
     let metadata = json!({"resourceVersion": world.history.len().to_string(), "continue": next});
     Ok(Json(json!({"metadata": metadata, "items": items})).into_response())
@@ -93,7 +93,7 @@ fn pods(State(shared): State<Shared>, namespace: Option<String>, Query(params): 
 
 async fn pod(State(world): State<Shared>, Path((_, name)): Path<(String, String)>) -> Answer {
     authorize(&world, "get pods")?;
-    Ok(Json(world.borrow().pods.get(&name).ok_or(refusal(404, "no such pod"))?.to_json()).into_response())
+    Ok(Json(&world.borrow().pods.get(&name).ok_or(refusal(404, "no such pod"))?.published).into_response())
 }
 
 async fn events(State(world): State<Shared>) -> Answer {

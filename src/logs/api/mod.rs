@@ -6,13 +6,14 @@ mod follower;
 mod stream;
 
 use futures::{AsyncBufRead, AsyncBufReadExt};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as api;
 use kube::api::LogParams;
 use kube::{Api, Client};
 
 pub use self::follower::Follower;
 use super::{Extent, Miss};
-use crate::cluster::pod::{Instance, Pod, Workload};
+use crate::cluster::pod::{Death, Instance, Pod, Workload};
 use crate::cluster::{Failure, REQUEST_TIMEOUT, ask};
 use crate::matcher::Lines;
 
@@ -20,31 +21,53 @@ use crate::matcher::Lines;
 pub async fn tail(
     client: &Client,
     instance: &Instance,
-    mut previous: bool,
+    death: Option<&Death>,
     lines: u32,
     mut feed: impl FnMut(&[u8]),
 ) -> Result<Extent, Miss> {
     let params = |previous| LogParams { previous, tail_lines: Some(lines.into()), ..LogParams::default() };
+    let mut previous = death.is_some_and(|death| death.is_previous);
     let (mut opened, found) = open(client, instance, params(previous)).await?;
     if found.is_some_and(|found| found != previous) {
         previous = !previous;
         opened = open(client, instance, params(previous)).await?.0;
     }
-    let mut body = opened?;
+    // The kubelet may have restarted the container and not yet said so. Then only the log's own times tell.
+    let doubtful = death.filter(|death| death.restarts && !previous);
+    let is_own = |first_line| doubtful.is_none_or(|death| death.spans(first_line));
+    let mut count = read_tail(opened?, is_own, &mut feed).await?;
+    if doubtful.is_some() && count.is_none_or(|count| count == 0) {
+        let earlier = async { read_tail(open(client, instance, params(true)).await?.0?, is_own, &mut feed).await };
+        count = match (earlier.await, count) {
+            (Ok(Some(earlier @ 1..)), _) => Some(earlier),
+            // On a loaded node the runtime can stamp an instance's own lines late.
+            (_, None) => read_tail(open(client, instance, params(false)).await?.0?, |_| true, &mut feed).await?,
+            (_, empty) => empty,
+        };
+    }
+    // The kubelet counts the records in its file, and a long line is several.
+    Ok(if count < Some(lines as usize / 2) { Extent::Whole } else { Extent::Cut })
+}
 
-    let mut splitter = Lines::default();
-    let mut count = 0;
-    let whole_lines = read(&mut body, |chunk| {
-        splitter.feed(chunk, |block| {
-            count += memchr::memchr_iter(b'\n', block).count();
+/// Gives the number of lines fed, or feeds nothing if the time of the first is not `wanted`.
+async fn read_tail(
+    mut body: impl AsyncBufRead + Unpin,
+    wanted: impl Fn(Timestamp) -> bool,
+    feed: &mut impl FnMut(&[u8]),
+) -> Result<Option<usize>, Miss> {
+    let (mut splitter, mut count) = (Lines::default(), Some(0));
+    let mut take = |block: &[u8]| {
+        count = count.filter(|count| *count > 0 || cursor::stamp(block).is_none_or(&wanted));
+        if let Some(count) = count.as_mut().filter(|_| !block.is_empty()) {
+            *count += memchr::memchr_iter(b'\n', block).count().max(1);
             feed(block);
-        });
-    });
+        }
+    };
+    let whole_lines = read(&mut body, |chunk| splitter.feed(chunk, &mut take));
     let slow = |_| Failure::Other(format!("the log took over {} s to read", REQUEST_TIMEOUT.as_secs()));
     tokio::time::timeout(REQUEST_TIMEOUT, whole_lines).await.map_err(slow)??;
-    feed(&last_words(splitter)?);
-    // The kubelet counts the records in its file, and a long line is several.
-    Ok(if count < lines as usize / 2 { Extent::Whole } else { Extent::Cut })
+    take(&last_words(splitter)?);
+    Ok(count)
 }
 
 /// Opens a log, and then asks whether the instance is the previous one, which stays unknown if its pod has gone.
