@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use prometheus::core::Collector;
+use prometheus::proto::MetricFamily;
 use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, Result};
 
 use crate::cluster::Failure;
@@ -31,7 +32,7 @@ words! {
 }
 
 pub struct Health {
-    pub registry: Registry,
+    registry: Registry,
     pub stream_limit: IntGauge,
     pub sheds: IntCounter,
     pub gaps: IntCounter,
@@ -87,6 +88,20 @@ impl Health {
         Overflow::ALL.iter().for_each(|what| health.overflow.with_label_values(&[what.as_str()]).reset());
         Operation::ALL.iter().for_each(|operation| health.errors.with_label_values(&[operation.as_str()]).reset());
         Ok(health)
+    }
+
+    pub fn gather(&self) -> Vec<MetricFamily> {
+        let mut families = self.registry.gather();
+        // The library counts whole seconds, and an agent takes minutes to use one.
+        #[cfg(target_os = "linux")]
+        if let Ok(stat) = procfs::process::Process::myself().and_then(|process| process.stat())
+            && let Some(family) = families.iter_mut().find(|family| family.name() == "process_cpu_seconds_total")
+        {
+            let mut seconds = prometheus::proto::Counter::default();
+            seconds.set_value((stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64);
+            family.mut_metric().iter_mut().for_each(|metric| metric.set_counter(seconds.clone()));
+        }
+        families
     }
 
     pub fn read(&self, lines: u64, bytes: u64) {

@@ -32,7 +32,7 @@ fn family_of(metric: &Metric) -> usize {
 
 impl Export {
     pub fn scrape(&self, now: Timestamp) -> prometheus::Result<String> {
-        let mut text = TextEncoder.encode_to_string(&self.health.registry.gather())?;
+        let mut text = TextEncoder.encode_to_string(&self.health.gather())?;
         let series = self.series.lock();
         // One family at a time, to keep the peak of memory low.
         for (index, (name, help)) in FAMILIES.into_iter().enumerate() {
