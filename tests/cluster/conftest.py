@@ -1,9 +1,10 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
 
-from kit import Agent, Namespace, Node, kubectl
+from kit import ROOT, Agent, Namespace, Node, kubectl, run
 
 
 def own_node():
@@ -33,6 +34,21 @@ def node():
 @pytest.fixture(scope="session")
 def binary():
     return Path(os.environ["CRASHTAIL_BINARY"])
+
+
+@pytest.fixture(scope="session")
+def agent_image(node, binary):
+    """Under the chart's default name: the binary, and the libraries that the Dockerfile's base would bring."""
+    libraries = {path: Path(path) for path in re.findall(r"/\S+", run("ldd", binary))}
+    version = run(binary, "--version").split()[1]
+    return node.image(f"crashtail:{version}", {"/crashtail": binary, **libraries}, Entrypoint=["/crashtail"])
+
+
+@pytest.fixture(scope="session")
+def shop_image(node, tmp_path_factory):
+    program = tmp_path_factory.mktemp("shop") / "shop"
+    run("env", "CGO_ENABLED=0", "go", "build", "-trimpath", "-o", program, ROOT / "tests/cluster/shop/main.go")
+    return node.image("shop:1.4.2", {"/shop": program}, Entrypoint=["/shop"])
 
 
 @pytest.fixture

@@ -22,7 +22,8 @@ from .metrics import free_address, http_get
 from .node import ROOT
 from .wait import wait_until
 
-SCRAPE_INTERVAL = 5
+# An alert is allowed two of these and needs one, so this is also the slack for a loaded machine.
+SCRAPE_INTERVAL = 8
 GROUP_WAIT = 2
 
 
@@ -117,6 +118,9 @@ def _webhook(received: defaultdict[str, list[Object]]) -> Iterator[str]:
             received[self.path].append(message | {"heard": time.time()})
             self.send_response(200)
             self.end_headers()
+
+        def log_message(self, *_: Any) -> None:
+            pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
