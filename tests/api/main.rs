@@ -2,6 +2,7 @@
 
 mod agent;
 mod process;
+mod reference;
 #[path = "../standin/mod.rs"]
 mod standin;
 mod startup;
