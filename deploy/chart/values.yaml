@@ -68,6 +68,7 @@ grafana:
       grafana_dashboard: "1"
     annotations: {}
 
+# Measured on a full node: see docs/install.md.
 resources:
   requests:
     cpu: 10m

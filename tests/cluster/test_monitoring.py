@@ -162,9 +162,7 @@ def test_a_healthy_workload_reads_as_zero_on_the_dashboards(stack, healthy, name
 
 def wait_for_full_panels(stack, name, **variables):
     def unfilled():
-        results = panel_results(stack, name, **variables)
-        # The agent may not have used a measurable amount of CPU yet.
-        return {title for title, (values, *_) in results.items() if not (values if title == "CPU" else any(values))}
+        return {title for title, (values, *_) in panel_results(stack, name, **variables).items() if not any(values)}
 
     try:
         wait_until(lambda: not unfilled(), "every panel to show something", timeout=180, interval=2)
