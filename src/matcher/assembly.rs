@@ -63,8 +63,7 @@ impl Assembly {
 
     fn start(&mut self, line: &str, place: Place, picked: bool, recent: &Recent, rules: &Rules) -> Option<Report> {
         if let Some((severity, cause)) = rules.meaning_of(line) {
-            let message = record::parse(line).map(|record| record.finding().message);
-            let finding = Finding::new(severity, cause, message.as_deref().unwrap_or(line));
+            let finding = Finding::new(severity, cause, &record::message_of(line));
             return Some(Report::of_line(finding, line, place));
         }
         if !picked {
@@ -74,7 +73,11 @@ impl Assembly {
         let opening = Opening::new(line, record.as_ref(), recent, place);
         let opened = runtime::open(&opening);
         let newest = self.open.iter_mut().rfind(|report| report.finding.last.output == place.output);
+        let is_grave =
+            opened.as_ref().is_some_and(|opened| opened.finding.severity >= Severity::Thread || opened.finding.certain);
+        let is_claimed = !is_grave && newest.as_ref().is_some_and(|report| report.claims(line, place));
         match (opened, &record) {
+            (_, Some(_)) if is_claimed => None,
             (Some(opened), Some(record)) if !opened.finding.certain => {
                 let mut report = Report::of_record(record, line, place);
                 report.adopt(opened);
@@ -88,7 +91,7 @@ impl Assembly {
                         report.take(line, place);
                         None
                     }
-                    Some(report) if report.is_in_message() && opened.finding.severity <= Severity::Error => None,
+                    Some(report) if is_claimed && report.has_trace() => None,
                     _ => Some(Report::of_trace(opened, &opening)),
                 }
             }

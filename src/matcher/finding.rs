@@ -11,6 +11,9 @@ use super::text::{Text, clip, ellipsize};
 use super::{MAX_CULPRIT, MAX_KEPT_LINE, MAX_SUMMARY, MAX_TRACE, Rules};
 use crate::model::{Bug, Cause, Fingerprint, Runtime};
 
+/// Joins the parts of a summary. Each has a line of its own, so that redaction sees it as it was printed.
+pub(super) const JOINT: &str = "\n; ";
+
 /// What a report says about the life of the process, least serious first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -42,8 +45,10 @@ pub struct Finding {
     /// The type of error, where the runtime names one.
     pub(super) kind: String,
     pub(super) message: String,
-    /// What the summary adds to the message and the fingerprint leaves out: further lines, the root cause, echoes.
+    /// The further lines of the message, which the fingerprint leaves out.
     pub(super) detail: String,
+    /// What else the summary must find room for: the root cause, and what other reports of the same death said.
+    pub(super) remarks: String,
     pub(super) stack: Stack,
     /// Where a report without frames says that it comes from.
     pub(super) site: Option<Frame>,
@@ -64,6 +69,7 @@ impl Finding {
             kind: String::new(),
             message: kept(message),
             detail: String::new(),
+            remarks: String::new(),
             stack: Stack::default(),
             site: None,
             trace: Excerpt::default(),
@@ -90,12 +96,32 @@ impl Finding {
         self.message = kept(message);
     }
 
-    /// Adds to the summary, unless it says so already.
-    pub(super) fn add_detail(&mut self, joint: &str, detail: &str) {
-        let detail = clip(detail.trim(), MAX_KEPT_LINE);
-        if self.detail.len() < MAX_SUMMARY && !self.message.contains(detail) && !self.detail.contains(detail) {
-            self.detail.extend([joint, detail]);
+    /// The same report from a thread other than the main one.
+    pub(super) fn in_thread(self) -> Self {
+        Self { severity: Severity::Thread, certain: false, ..self }
+    }
+
+    /// Takes the next line of the message.
+    pub(super) fn say(&mut self, line: &str) {
+        if self.message.is_empty() { self.set_message(line) } else { self.add_detail(line) }
+    }
+
+    pub(super) fn add_detail(&mut self, line: &str) {
+        let line = clip(line.trim_ascii(), MAX_KEPT_LINE);
+        if self.detail.len() < MAX_SUMMARY && !self.says(line) {
+            self.detail.extend(["\n", line]);
         }
+    }
+
+    pub(super) fn remark(&mut self, relation: &str, text: &str) {
+        let text = clip(text.trim_ascii(), MAX_KEPT_LINE);
+        if self.remarks.len() < MAX_SUMMARY && !self.says(text) {
+            self.remarks.extend([JOINT, relation, text]);
+        }
+    }
+
+    fn says(&self, text: &str) -> bool {
+        [&self.message, &self.detail, &self.remarks, &self.headline].iter().any(|said| said.contains(text))
     }
 
     /// The line number of its first line.
@@ -120,6 +146,11 @@ impl Finding {
         !self.stack.is_empty()
     }
 
+    /// Whether it is an exception with its trace, rather than a mere record.
+    pub fn is_exception(&self) -> bool {
+        matches!(self.cause, Cause::Exception | Cause::Oom) && self.runtime.is_some()
+    }
+
     /// Whether it says nothing at all.
     pub fn is_mute(&self) -> bool {
         self.headline.is_empty() && self.message.is_empty() && self.trace.first_line().is_empty()
@@ -136,17 +167,17 @@ impl Finding {
         self
     }
 
-    pub fn append_summary(&mut self, later: &Self) {
-        self.add_detail("; ", &later.message);
+    /// Adds what another report says to the summary.
+    pub fn mention(&mut self, relation: &str, other: &Self) {
+        // An echo's further lines only repeat what led up to it.
+        let detail = if other.echo { "" } else { &other.detail };
+        self.remark(relation, &[&other.message, detail].concat());
+        other.remarks.split(JOINT).for_each(|remark| self.remark("", remark));
     }
 
     /// Takes in a later report of the same death. This one goes on naming the bug.
-    pub fn absorb(&mut self, later: &Self) {
-        if self.message.is_empty() {
-            self.message.clone_from(&later.message);
-        }
-        self.append_summary(later);
-        self.add_detail(if later.detail.starts_with('\n') { "\n" } else { "" }, &later.detail);
+    pub fn with_sequel(mut self, later: &Self) -> Self {
+        self.mention("", later);
         self.severity = self.severity.max(later.severity);
         self.certain |= later.certain;
         self.runtime = self.runtime.or(later.runtime);
@@ -155,12 +186,15 @@ impl Finding {
         }
         self.trace.append(&later.trace);
         self.last = later.last;
+        self
     }
 
     /// Takes in an earlier report that led up to this one.
     pub fn follow(&mut self, earlier: Self) {
+        self.mention("after ", &earlier);
         let own = std::mem::replace(&mut self.trace, earlier.trace);
         self.trace.append(&own);
+        self.first = earlier.first;
     }
 
     /// Opens the summary with what is known from outside the log.
@@ -193,7 +227,9 @@ impl Finding {
     }
 
     pub fn bug(&self, rules: &Rules) -> Bug {
-        let culprit = self.suspects(rules).first().copied().or(self.site.as_ref()).map(Frame::to_string);
+        // A record's own caller says more than the frames of its logger.
+        let caller = self.site.as_ref().filter(|_| self.kind.is_empty() && !self.stack.has_application());
+        let culprit = caller.or(self.suspects(rules).first().copied()).or(self.site.as_ref()).map(Frame::to_string);
         let mut trace = rules.redact(&self.trace.render());
         ellipsize(&mut trace, MAX_TRACE);
         Bug {
@@ -207,25 +243,27 @@ impl Finding {
     }
 
     fn summary(&self, rules: &Rules) -> String {
-        let said = |text: &str, limit| one_line(&rules.redact(text), limit);
-        let body = [self.message.as_str(), &self.detail].concat();
-        // A long message must leave room for its root cause, and a long headline for both.
-        let body = match said(&body, usize::MAX) {
-            long if long.len() > MAX_SUMMARY && self.detail.starts_with("; ") => {
-                let detail = said(&self.detail, MAX_SUMMARY / 2);
-                said(&self.message, MAX_SUMMARY - detail.len()) + &detail
-            }
-            body => body,
-        };
-        let headline = said(&self.headline, MAX_SUMMARY.saturating_sub(body.len() + 2).max(MAX_SUMMARY / 3));
-        let mut summary = match headline.trim_end_matches([':', '.', ' ']) {
-            "" if body.is_empty() => said(self.trace.first_line(), MAX_SUMMARY),
-            headline if body.contains(headline) => body,
-            _ if headline.contains(&body) => headline,
-            headline => [headline, ": ", &body].concat(),
-        };
-        ellipsize(&mut summary, MAX_SUMMARY);
-        summary
+        let said = |text: &str| one_line(&rules.redact(text).replace(JOINT, "; "), MAX_SUMMARY);
+        let (mut headline, mut body) = (said(&self.headline), said(&[self.message.as_str(), &self.detail].concat()));
+        let mut remarks = said(&self.remarks);
+        if headline.is_empty() && body.is_empty() {
+            body = said(self.trace.first_line());
+        }
+        headline.truncate(headline.trim_end_matches([':', '.', ' ']).len());
+        if headline.contains(&body) {
+            body = std::mem::take(&mut headline);
+        } else {
+            // A record often ends with the message of the exception that it comes with.
+            let mut tails = [0].into_iter().chain(headline.match_indices(": ").map(|(at, _)| at));
+            let repeated = tails.find(|&at| body.contains(headline[at..].trim_start_matches(": ")));
+            headline.truncate(repeated.unwrap_or(headline.len()));
+        }
+        // Each part gives way to the others only as far as its share.
+        let room = |share: usize, others: usize| MAX_SUMMARY.saturating_sub(others + 2).max(MAX_SUMMARY / share);
+        ellipsize(&mut headline, room(4, body.len() + remarks.len()));
+        ellipsize(&mut remarks, room(3, body.len() + headline.len()));
+        ellipsize(&mut body, room(3, headline.len() + remarks.len()));
+        [headline.as_str(), if headline.is_empty() { "" } else { ": " }, &body, &remarks].concat()
     }
 
     fn suspects(&self, rules: &Rules) -> Vec<&Frame> {

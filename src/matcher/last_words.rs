@@ -3,6 +3,7 @@
 //! A shell's `not found` or `Killed` means nothing in the middle of a log, so these are not searched for. They are
 //! only looked up once the container has ended.
 
+use super::finding::JOINT;
 use super::recent::{Recent, Remembered};
 use super::record::{self, Level};
 use super::text::Text;
@@ -36,8 +37,11 @@ const EXEC_FAILURES: &[&str] = &[
 ];
 
 pub fn find(recent: &Recent) -> Option<Finding> {
-    recent.newest_first().take(REACH).find_map(|line| {
+    recent.newest_first().take(REACH).enumerate().find_map(|(at, line)| {
         let mut finding = recognise(&line.text)?;
+        if let Some(before) = recent.newest_first().nth(at + 1).filter(|_| finding.cause == Cause::Signal) {
+            finding.add_detail(&["; after ", &record::message_of(&before.text)].concat());
+        }
         finding.trace.push(&line.text);
         (finding.first, finding.last) = (line.place, line.place);
         Some(finding)
@@ -83,20 +87,22 @@ pub fn quote(recent: &Recent, index: u64) -> Finding {
     }
 
     // After an error, lines that call themselves information add nothing.
-    let said =
-        lines.iter().filter(|line| line.place.index > index).filter_map(|line| match record::parse(&line.text) {
-            Some(record) if record.level == Level::Info && index > 0 => None,
-            Some(record) => Some(record.finding().message),
-            None => Some(line.text.trim().to_owned()),
-        });
-    let said: Vec<String> = said.filter(|text| !text.starts_with_any(&["npm ", "at ", "exit status "])).collect();
+    let is_information = |line: &str| record::parse(line).is_some_and(|record| record.level == Level::Info);
+    let said = lines.iter().filter(|line| line.place.index > index && !(index > 0 && is_information(&line.text)));
+    let said = said.map(|line| record::message_of(&line.text));
+    let mut said: Vec<String> = said.collect();
+    // Wrappers add their own lines after the program's.
+    let is_wrapper = |text: &str| text.starts_with_any(&["npm ", "at ", "exit status "]);
+    if index > 0 || !said.iter().all(|text| is_wrapper(text)) {
+        said.retain(|text| !is_wrapper(text));
+    }
     let complains = |text: &&String| {
-        let words = ["error", "fail", "cannot", "can't", "could not", "unable", "invalid", "missing", "denied", "not "];
+        let words =
+            ["error", "fail", "fatal", "cannot", "can't", "unable", "invalid", "missing", "denied", "not ", "no such"];
         text.to_lowercase().contains_any(&words)
     };
     let (earlier, last) = said.split_at(said.len().saturating_sub(2));
-    let quoted: Vec<&str> = earlier.iter().rfind(complains).into_iter().chain(last).map(String::as_str).collect();
-    // One to a line, so that redaction sees them as they were printed.
-    finding.set_message(&quoted.join("\n"));
+    let quoted: Vec<&str> = earlier.iter().filter(complains).take(3).chain(last).map(String::as_str).collect();
+    finding.set_message(&quoted.join(JOINT));
     finding
 }

@@ -23,6 +23,8 @@ pub struct Report {
     /// Lines that belong to it only if it turns out to go on.
     held: String,
     held_is_message: bool,
+    /// The last line of a record, counting the indented lines below it.
+    reach: u64,
     doubts: usize,
     foreign: usize,
     over: bool,
@@ -37,6 +39,7 @@ impl Report {
             level: None,
             held: String::new(),
             held_is_message: false,
+            reach: place.index,
             doubts: 0,
             foreign: 0,
             over: false,
@@ -69,7 +72,10 @@ impl Report {
 
         let lead = opening.before().nth(opened.back).unwrap_or_default();
         let level = opening.before().take(opened.back + 1).find_map(|line| Some(record::parse(line)?.level));
-        if opened.format.is_some_and(|format| lead.contains_any(format.obituaries)) {
+        let announces = |line: &str| opened.format.is_some_and(|format| line.contains_any(format.obituaries));
+        if report.finding.severity == Severity::Error
+            && (announces(lead) || announces(report.finding.trace.first_line()))
+        {
             report.finding.severity = Severity::Terminal;
         } else if report.finding.severity == Severity::Error && level == Some(Level::Warning) {
             report.level = level;
@@ -79,14 +85,16 @@ impl Report {
 
     /// Whether a trace that starts at line `index` can be the one logged with this record.
     pub fn can_adopt(&self, opened: &Opened, index: u64) -> bool {
-        self.reader.is_none() && !self.over && !opened.finding.certain && index <= self.finding.last.index + 3
+        self.reader.is_none() && !self.over && !opened.finding.certain && index <= self.reach + 3
     }
 
     /// Makes a trace this record's own.
     pub fn adopt(&mut self, opened: Opened) {
         let record = std::mem::replace(&mut self.finding, opened.finding);
         let finding = &mut self.finding;
-        let announced = opened.format.is_some_and(|format| record.message.contains_any(format.obituaries));
+        let announced = opened.format.is_some_and(|format| {
+            record.trace.first_line().contains_any(format.obituaries) || record.message.contains_any(format.obituaries)
+        });
         finding.severity = match (record.severity, finding.severity) {
             (Severity::Error | Severity::Fatal, _) if announced => Severity::Terminal,
             (Severity::Fatal, Severity::Thread) => Severity::Fatal,
@@ -95,12 +103,13 @@ impl Report {
         if self.level.is_none() || (finding.kind.is_empty() && finding.cause != Cause::Oom) {
             finding.cause = record.cause;
         }
-        finding.certain |= record.certain;
+        finding.certain |= record.certain && record.severity == Severity::Fatal;
         finding.echo |= record.echo;
         finding.site = finding.site.take().or(record.site);
         if finding.message.is_empty() {
-            (finding.message, finding.detail) = (record.message, record.detail);
-        } else if opened.keeps_headline {
+            finding.detail = record.detail;
+        }
+        if !record.message.is_empty() && (opened.keeps_headline || finding.message.is_empty()) {
             finding.headline = record.message;
         }
         (finding.trace, finding.first, finding.last) = (record.trace, record.first, record.last);
@@ -125,6 +134,9 @@ impl Report {
             }
             self.finding.trace.push(line);
         }
+        if self.reader.is_none() && runtime::is_exception(text) {
+            self.finding.add_detail(text.until("\n").until("   at "));
+        }
     }
 
     /// Takes the line if it is part of this report.
@@ -136,7 +148,10 @@ impl Report {
         let step = match &mut self.reader {
             Some((_, reader)) => reader.read(line, &mut self.finding),
             None if record::is_entry(line) => Step::Over,
-            None => Step::Unsure,
+            None => {
+                self.continue_record(line, place);
+                Step::Unsure
+            }
         };
         match step {
             Step::Over => self.over = true,
@@ -169,7 +184,7 @@ impl Report {
         for held in std::mem::take(&mut self.held).lines() {
             self.finding.trace.push(held);
             if self.held_is_message {
-                self.finding.add_detail("\n", held);
+                self.finding.add_detail(held);
             }
         }
         (self.doubts, self.foreign) = (0, 0);
@@ -177,9 +192,11 @@ impl Report {
         self.finding.last = place;
     }
 
-    /// Whether the last line may be part of the message of an exception.
-    pub fn is_in_message(&self) -> bool {
-        self.held_is_message && self.doubts > 0 && self.foreign == 0
+    /// Whether the line that it was last offered is likely to be part of its message, whatever that line says.
+    pub fn claims(&self, line: &str, place: Place) -> bool {
+        let in_message =
+            if self.has_trace() { self.held_is_message && self.foreign == 0 } else { self.reach == place.index };
+        in_message && self.doubts > 0 && !self.over && !record::is_entry(line)
     }
 
     pub fn has_trace(&self) -> bool {
@@ -203,26 +220,37 @@ impl Report {
         if self.level.is_some_and(|level| level < Level::Error) && finding.severity == Severity::Error {
             return None;
         }
+        if finding.message.is_empty() {
+            std::mem::swap(&mut finding.message, &mut finding.headline);
+        }
         if finding.severity == Severity::Fatal && finding.cause == Cause::Exit {
             finding.cause = Cause::Fatal;
         }
         (finding.severity != Severity::Harmless).then_some(self.finding)
     }
 
-    /// A record's message goes on in the indented lines below it, or in any line if it ends in a colon.
-    fn finish_record(&mut self) {
-        let mut open_ended = self.finding.message.ends_with(':') || self.finding.message.is_empty();
-        for (line, below) in self.held.lines().zip(1..).filter(|(line, _)| !line.is_empty()) {
-            if !(std::mem::take(&mut open_ended) || line.is_indented()) {
-                break;
-            }
-            if self.finding.message.is_empty() {
+    /// A record goes on in the indented lines below it, in an exception's line, or in any line if it ends in a colon.
+    fn continue_record(&mut self, line: &str, place: Place) {
+        let message = &self.finding.message;
+        let follows = match self.doubts {
+            0 => message.is_empty() || message.ends_with(':') || runtime::is_exception(line) && !self.finding.certain,
+            _ => false,
+        };
+        if !line.is_empty() && (follows || line.is_indented() && place.index <= self.reach + 2) {
+            self.reach = place.index;
+            if message.is_empty() {
                 self.finding.set_message(line);
             }
-            self.finding.add_detail("\n", line);
-            self.finding.trace.push(line);
-            self.finding.last.index = self.finding.first.index + below;
         }
+    }
+
+    fn finish_record(&mut self) {
+        let lines = self.reach.saturating_sub(self.finding.last.index);
+        for line in self.held.lines().take(lines as usize) {
+            self.finding.add_detail(line);
+            self.finding.trace.push(line);
+        }
+        self.finding.last.index += lines;
     }
 
     fn hold(&mut self, line: &str) {

@@ -18,6 +18,16 @@ pub enum Origin {
     Runtime,
 }
 
+impl Origin {
+    pub fn of(is_runtime: bool, is_library: bool) -> Self {
+        match (is_runtime, is_library) {
+            (true, _) => Self::Runtime,
+            (_, true) => Self::Library,
+            _ => Self::Application,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Frame {
     /// May be empty, as may the file.
@@ -42,7 +52,7 @@ impl Frame {
     }
 
     pub fn at_line(self, line: &str) -> Self {
-        Self { line: line.parse().ok(), ..self }
+        Self { line: line.parse().ok().or(self.line), ..self }
     }
 
     fn is_same_function(&self, other: &Self) -> bool {
@@ -52,9 +62,11 @@ impl Frame {
 
 impl fmt::Display for Frame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Go's import path and Java's module say little that the package does not.
-        let qualifier = self.function.split(['(', '[', '<', ' ']).next().unwrap_or_default().rfind('/');
-        let function = &self.function[qualifier.map_or(0, |slash| slash + 1)..];
+        // Go's import path says little that the package does not, unless all that the last part gives is a version.
+        let path = self.function.split(['(', '[', '<', ' ', '\'']).next().unwrap_or_default();
+        let is_version = |name: &str| name.strip_prefix('v').is_some_and(|name| name.until(".").is_number());
+        let package = path.rmatch_indices('/').map(|(slash, _)| slash + 1).find(|&at| !is_version(&path[at..]));
+        let function = &self.function[package.filter(|&at| at < path.len()).unwrap_or(0)..];
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
         match (function, self.file.base_name()) {
             (function, "") => f.write_str(function),
@@ -102,6 +114,10 @@ impl Stack {
 
     pub fn is_empty(&self) -> bool {
         self.application.is_empty() && self.library.is_empty()
+    }
+
+    pub fn has_application(&self) -> bool {
+        !self.application.is_empty()
     }
 
     /// The frames to blame, innermost first: the application's, or failing those any outside the runtime.

@@ -115,7 +115,12 @@ pub trait Text {
     fn after(&self, marker: &str) -> Option<&str>;
     /// What precedes the first `marker`, or everything.
     fn until(&self, marker: &str) -> &str;
+    /// What follows the first of the prefixes that it starts with.
+    fn after_any_prefix(&self, prefixes: &[&str]) -> Option<&str>;
+    /// `split_once` at an ASCII character, vectorised.
+    fn split_at_byte(&self, byte: u8) -> Option<(&str, &str)>;
     fn starts_with_any(&self, prefixes: &[&str]) -> bool;
+    fn ends_with_any(&self, suffixes: &[&str]) -> bool;
     fn contains_any(&self, words: &[&str]) -> bool;
     fn is_number(&self) -> bool;
     fn is_indented(&self) -> bool;
@@ -144,6 +149,21 @@ impl Text for str {
     fn starts_with_any(&self, prefixes: &[&str]) -> bool {
         let first = self.as_bytes().first();
         prefixes.iter().any(|prefix| prefix.as_bytes().first() == first && self.starts_with(prefix))
+    }
+
+    #[inline]
+    fn after_any_prefix(&self, prefixes: &[&str]) -> Option<&str> {
+        prefixes.iter().find_map(|prefix| self.strip_prefix(prefix))
+    }
+
+    #[inline]
+    fn split_at_byte(&self, byte: u8) -> Option<(&str, &str)> {
+        memchr(byte, self.as_bytes()).map(|at| (&self[..at], &self[at + 1..]))
+    }
+
+    #[inline]
+    fn ends_with_any(&self, suffixes: &[&str]) -> bool {
+        suffixes.iter().any(|suffix| self.ends_with(suffix))
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use crate::matcher::text::split_quoted;
 
 pub fn parse(line: &str) -> Option<Record<'_>> {
     let mut record = Record::new(Level::Info);
-    let (mut named, mut numbered) = (None, None);
+    let (mut named, mut numbered, mut verbosity) = (None, None, false);
     for (key, value) in Fields::of(line) {
         match (key, value.raw.as_bytes().first()) {
             (
@@ -19,7 +19,7 @@ pub fn parse(line: &str) -> Option<Record<'_>> {
                 "50" => numbered = Some(Level::Error),
                 "60" => numbered = Some(Level::Fatal),
                 "40" => numbered = Some(Level::Warning),
-                "10" | "20" | "30" => numbered = Some(Level::Info),
+                "10" | "20" | "30" | "-" => numbered = Some(Level::Info),
                 name if named.is_none() => (named, record.exits) = (Level::named(name), name == "fatal"),
                 _ => {}
             },
@@ -30,25 +30,35 @@ pub fn parse(line: &str) -> Option<Record<'_>> {
                     _ => Level::Info,
                 });
             }
+            ("v", _) => verbosity = true,
             (_, Some(b'{')) if !value.escaped => {
-                if key == "log" {
-                    let level = Fields::of(value.raw).find(|(key, _)| *key == "level");
-                    named = named.or(level.and_then(|(_, level)| Level::named(level.raw)));
-                }
+                // ECS nests the level, and Loguru nests it twice.
+                let level = match key {
+                    "log" => field(value.raw, "level"),
+                    "record" => field(value.raw, "level").and_then(|level| field(level, "name")),
+                    _ => None,
+                };
+                named = named.or(level.and_then(Level::named));
                 note_object(&mut record, key, value.raw);
             }
             (_, Some(b'[')) if !value.escaped => {}
             _ => record.note(key, value),
         }
     }
-    record.level = named.or(numbered)?;
+    // klog's JSON has no level. Its information has a verbosity instead, and its errors do not.
+    let by_klog = line.starts_with(r#"{"ts":"#) && !record.caller.is_empty() && line.contains(r#","err":"#);
+    record.level = named.or(numbered).or((by_klog && !verbosity).then_some(Level::Error))?;
     Some(record)
+}
+
+fn field<'a>(object: &'a str, name: &str) -> Option<&'a str> {
+    Fields::of(object).find(|(key, _)| *key == name).map(|(_, value)| value.raw)
 }
 
 /// Looks one level down, in the objects where loggers put a message or an error.
 pub(super) fn note_object<'a>(record: &mut Record<'a>, name: &str, object: &'a str) {
     let is_error = matches!(name, "err" | "error" | "exception" | "thrown" | "Exception");
-    if !is_error && !matches!(name, "fields" | "attr" | "") {
+    if !is_error && !matches!(name, "fields" | "attr" | "record" | "") {
         return;
     }
     for (key, value) in Fields::of(object) {

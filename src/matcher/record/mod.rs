@@ -15,10 +15,15 @@ use crate::model::{Cause, Runtime};
 /// Every spelling of a level from `Error` up holds one of these, or starts its line with one of the anchors.
 pub const LITERALS: &[&str] = &[
     "rror", "ERR", "atal", "FATA", "FTL", "anic", "PANI", "PNC", "crit", "Crit", "CRIT", "merg", "EMER", "lert",
-    "ALER", "SEVE", "eror", "EROR", "=err", "[err", "\":50", "\":60", "\": 50", "\": 60", "\"E\"", "\"F\"", "\"E\\",
-    "\"F\\",
+    "ALER", "SEVE", "eror", "EROR", "=err", "[err", "\"err", "\":50", "\":60", "\": 50", "\": 60", "\"E\"", "\"F\"",
+    "\"E\\", "\"F\\",
 ];
 pub const ANCHORS: &[&str] = &["E0", "E1", "E2", "F0", "F1", "F2", "fail: "];
+
+const ENTRY_STARTS: &[&str] = &[
+    "time=", "ts=", "level=", "INFO", "WARN", "DEBU", "ERRO", "FATA", "CRIT", "SEVERE", "info: ", "warn: ", "dbug: ",
+    "fail: ", "crit: ", "info]", "warn]", "error]",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
@@ -36,13 +41,15 @@ impl Level {
             "info" | "INFO" | "Info" | "INF" | "Information" | "INFORMATION" | "notice" | "NOTICE" | "Notice"
             | "LOG" | "debug" | "DEBUG" | "Debug" | "DEBU" | "DBUG" | "dbug" | "DBG" | "trace" | "TRACE" | "Trace"
             | "TRAC" | "trce" | "TRC" | "verbose" | "VERBOSE" | "Verbose" | "VRB" | "FINE" | "FINER" | "FINEST"
-            | "CONFIG" | "Note" | "System" | "DETAIL" | "HINT" | "STATEMENT" | "CONTEXT" | "SUCCESS" => Self::Info,
-            "warn" | "WARN" | "Warn" | "warning" | "WARNING" | "Warning" | "WRN" => Self::Warning,
+            | "CONFIG" | "Note" | "System" | "STATEMENT" | "CONTEXT" | "SUCCESS" => Self::Info,
+            "warn" | "WARN" | "Warn" | "warning" | "WARNING" | "Warning" | "WRN" | "DETAIL" | "HINT" => Self::Warning,
             "error" | "ERROR" | "Error" | "ERRO" | "ERR" | "eror" | "EROR" | "SEVERE" | "dpanic" | "DPANIC"
             | "alert" | "ALERT" | "Alert" => Self::Error,
             "fatal" | "FATAL" | "Fatal" | "FATA" | "FTL" | "panic" | "PANIC" | "Panic" | "PANI" | "PNC" | "crit"
             | "CRIT" | "critical" | "CRITICAL" | "Critical" | "emerg" | "EMERG" | "emergency" | "EMERGENCY"
             | "Emergency" => Self::Fatal,
+            // slog numbers the levels that a program adds.
+            _ if word.starts_with("ERROR+") => Self::Error,
             _ => return None,
         })
     }
@@ -81,7 +88,7 @@ pub struct Record<'a> {
     /// The value that a caught panic was raised with.
     pub panic: Value<'a>,
     pub stack: Value<'a>,
-    caller: &'a str,
+    pub caller: &'a str,
 }
 
 impl<'a> Record<'a> {
@@ -99,8 +106,10 @@ impl<'a> Record<'a> {
                 return;
             }
             "event" => &mut self.message,
-            "error" | "err" | "Error" | "error.message" | "exception.message" | "errmsg" | "reason" => &mut self.error,
-            "panic" | "recover" | "recovered" | "panic.payload" | "payload" => &mut self.panic,
+            "error" | "err" | "Error" | "error.message" | "exception.message" | "errmsg" | "reason" | "cause" => {
+                &mut self.error
+            }
+            "panic" | "recover" | "recovered" | "recover_info" | "panic.payload" | "payload" => &mut self.panic,
             "stack"
             | "stacktrace"
             | "stack_trace"
@@ -125,6 +134,7 @@ impl<'a> Record<'a> {
                 }
                 return;
             }
+            _ if value.raw.starts_with("goroutine ") => &mut self.stack,
             _ => return,
         };
         if field.raw.is_empty() && !matches!(value.raw, "null" | "<nil>") {
@@ -139,7 +149,8 @@ impl<'a> Record<'a> {
             Level::Error => (Severity::Error, Cause::Exit),
             Level::Info | Level::Warning => (Severity::Harmless, Cause::Exit),
         };
-        let (message, error) = (self.message.text(), self.error.text());
+        let (message, error) =
+            (self.message.text(), if self.error.raw.is_empty() { self.panic } else { self.error }.text());
         let (message, more) = split_first_line(&message);
         let error = match split_first_line(&error) {
             (first, _) if !first.ends_with(':') => first,
@@ -151,7 +162,7 @@ impl<'a> Record<'a> {
             (message, error) => Finding::new(severity, cause, &[message, ": ", error].concat()),
         };
         if !more.is_empty() && !more.contains_any(&["goroutine ", "  at ", "\tat ", "Traceback"]) {
-            finding.add_detail("\n", more);
+            finding.add_detail(more);
         }
         finding.certain = self.exits;
         finding.runtime = self.runtime.or(self.caller.contains(".go:").then_some(Runtime::Go));
@@ -179,6 +190,15 @@ pub fn parse(line: &str) -> Option<Record<'_>> {
     klog::parse(line).or_else(|| logfmt::parse(line)).or_else(|| plain::parse(line))
 }
 
+/// What a line says, without its time, level and other fields.
+pub fn message_of(line: &str) -> String {
+    let timeless = || match line.trim_start_matches(|c: char| c.is_ascii_digit() || "/:.,- ".contains(c)) {
+        rest if is_entry(line) && line[..line.len() - rest.len()].ends_with(' ') => rest,
+        _ => line.trim_ascii(),
+    };
+    parse(line).map_or_else(|| timeless().to_owned(), |record| record.finding().message)
+}
+
 /// Whether the line looks like the start of a new entry, of any level, and so cannot be the rest of a message.
 pub fn is_entry(line: &str) -> bool {
     match line.strip_prefix('[').unwrap_or(line).as_bytes() {
@@ -187,6 +207,7 @@ pub fn is_entry(line: &str) -> bool {
             // Some loggers stamp the first line of an exception, and no level comes with it.
             !line.contains("Error: ") || parse(line).is_some()
         }
-        _ => line.starts_with_any(&["time=", "ts=", "level=", "INFO", "WARN", "DEBU", "info: ", "warn: ", "dbug: "]),
+        [b'I' | b'W' | b'E' | b'F' | b'D', b',', b' ', b'[', ..] => true,
+        _ => line.strip_prefix('[').unwrap_or(line).starts_with_any(ENTRY_STARTS),
     }
 }

@@ -4,7 +4,7 @@
 //! the level among them. So the first level in the header counts, and the search stops where prose begins.
 
 use super::{Level, Record, Value, json, logfmt};
-use crate::matcher::text::Text;
+use crate::matcher::text::{Text, split_quoted};
 
 const MAX_HEADER: usize = 256;
 const CALENDAR: &[&str] = &[
@@ -74,18 +74,29 @@ fn level_of(before: &str, word: &str, after: &str, names: usize) -> Option<Level
     let level = Level::named(name)?;
     let columns = (before.ends_with("  ") || left.ends_with(" -")) && after.starts_with_any(&["  ", " - "]);
     let after_time = names == 0 && left.ends_with('Z') && after.starts_with_any(&["  ", "\t"]);
-    (is_upper(name) || fenced || columns || after_time || (labelled && names <= 2)).then_some(level)
+    (is_upper(name)
+        || fenced
+        || columns
+        || after_time
+        || (labelled && names <= 2 && !left.ends_with(char::is_lowercase)))
+    .then_some(level)
 }
 
 fn record<'a>(level: Level, word: &str, after: &'a str, bracketed: bool) -> Record<'a> {
     let mut record = Record::new(level);
     record.exits = word == "FATA" || (word == "PANIC" && after.starts_with(":  "));
+    // Command-line tools say this of the error that they end with.
+    record.exits |= word == "Error" && after.starts_with(": ") && !bracketed;
     if level < Level::Error {
         record.message = Value::literal(after.trim_start_matches([' ', '\t', ':', ']']));
         return record;
     }
     // env_logger closes its bracket after the module: `[time ERROR module] message`.
-    let mut rest = if bracketed { after.split_once([']', '>', ')']).map_or(after, |(_, rest)| rest) } else { after };
+    let mut rest = if bracketed && !after.starts_with(['>', ')']) {
+        after.split_once(']').or_else(|| after.split_once(['>', ')'])).map_or(after, |(_, rest)| rest)
+    } else {
+        after
+    };
     if let Some(columns) = rest.strip_prefix('\t') {
         return zap_console(record, columns);
     }
@@ -99,6 +110,10 @@ fn record<'a>(level: Level, word: &str, after: &'a str, bracketed: bool) -> Reco
         rest = message;
     }
     let mut message = skip_fields(&mut record, rest);
+    // .NET's console logger gives the first line to the category.
+    if matches!(word, "fail" | "crit") && !bracketed && message.ends_with(']') && !message.contains(' ') {
+        message = "";
+    }
     // Fields in logfmt may follow the message. All but the error stay out of the summary.
     if let Some(at) = [" error=", " err="].iter().find_map(|key| Some(message.around(key)?.0.len())) {
         logfmt::note_pairs(&mut record, &message[at..]);
@@ -113,12 +128,16 @@ fn record<'a>(level: Level, word: &str, after: &'a str, bracketed: bool) -> Reco
 /// Passes over the threads, loggers and process IDs between the level and the message.
 fn skip_fields<'a>(record: &mut Record<'a>, mut rest: &'a str) -> &'a str {
     loop {
-        rest = rest.trim_start_matches([' ', ':', '-', '|', '!']);
-        let (field, after) = match rest.strip_prefix('[') {
-            Some(inside) => inside.split_once(']').unwrap_or_default(),
+        rest = rest.trim_start_matches([' ', ':', '-', '|', '!', '>', ')']);
+        if let Some(quoted) = rest.strip_prefix("[\"") {
+            return split_quoted(quoted).0;
+        }
+        let (field, after) = match rest.strip_prefix(['[', '(']) {
+            Some(inside) => inside.split_once(if rest.starts_with('[') { ']' } else { ')' }).unwrap_or_default(),
             None => rest.split_once(' ').unwrap_or_default(),
         };
         let is_field = rest.starts_with('[')
+            || (rest.starts_with('(') && !field.contains(' '))
             || (after.starts_with_any(&["- ", "| ", "> "]) && field.contains(['.', ':']))
             || (field.starts_with(|c: char| c.is_ascii_digit() || c == '*')
                 && field.contains(['#', '*'])

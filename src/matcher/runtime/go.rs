@@ -1,8 +1,9 @@
 //! Go: panics, runtime errors and signals, the recoveries of common servers, and the stacks that loggers print.
 
 use super::{Format, Opened, Opening, Reader, Step};
+use crate::matcher::finding::kept;
 use crate::matcher::mask::mask;
-use crate::matcher::record;
+use crate::matcher::record::{self, Level};
 use crate::matcher::stack::{Frame, Origin, Stack};
 use crate::matcher::text::{Text, clip};
 use crate::matcher::{Finding, MAX_KEPT_LINE, Severity};
@@ -10,7 +11,7 @@ use crate::model::{Cause, Runtime};
 
 pub static FORMAT: Format = Format {
     runtime: Runtime::Go,
-    anchors: &["goroutine ", "SIG", "/"],
+    anchors: &["goroutine ", "SIG", "/", "flag provided", "unknown flag"],
     literals: &["anic", "PANI", "rror"],
     obituaries: &[],
     open,
@@ -18,7 +19,6 @@ pub static FORMAT: Format = Format {
 
 /// How servers and their middleware say that they have caught a panic. The value follows.
 const RECOVERIES: &[&str] = &[
-    "panic serving ",
     "panic recovered",
     "Panic recovered",
     "[PANIC RECOVER]",
@@ -26,8 +26,8 @@ const RECOVERIES: &[&str] = &[
     "ecovered from a panic",
     "ecovery from panic",
     "ecovered panic",
+    "ecover from panic",
     "ecovering from panic",
-    "apiserver panic'd on ",
 ];
 
 const LIBRARIES: &[&str] = &[
@@ -100,22 +100,23 @@ fn open(opening: &Opening) -> Option<Opened> {
     if let Some(reason) = line.strip_prefix("fatal error: ") {
         let exhausted = reason.contains_any(&["out of memory", "cannot allocate memory"]);
         let finding = unconfirmed(if exhausted { Cause::Oom } else { Cause::Fatal }, reason);
-        return Some(Opened::new(
-            finding.of_kind(&if exhausted { "memory".into() } else { mask(reason) }),
-            Goroutines::dying(),
-        ));
+        return Some(explained(finding.of_kind(&if exhausted { "memory".into() } else { mask(reason) }), opening));
     }
     if let Some((signal, _)) = line.strip_prefix("SIG").and_then(|rest| rest.split_once(": "))
         && signal.bytes().all(|byte| byte.is_ascii_uppercase())
     {
         // After a failed assertion in C, this is the second report of one death.
         let finding = Finding::new(Severity::Harmless, Cause::Signal, line).of_kind(signal).echoing(signal == "ABRT");
-        return Some(Opened::new(finding, Goroutines::dying()));
+        return Some(explained(finding, opening));
+    }
+    if line.starts_with_any(&["flag provided but not defined: ", "unknown flag: "]) {
+        // The usage that follows can be longer than the last lines reach.
+        return Some(Opened::line(Finding::new(Severity::Error, Cause::Exit, line)));
     }
     if is_goroutine(line) {
         return Some(open_at_goroutine(opening));
     }
-    if opening.record.is_none() && line.starts_with('\t') && location(line).is_some() {
+    if line.starts_with('\t') && location(line).is_some() {
         // zap and pkg/errors print frames with no heading.
         let function = opening.before().next().filter(|function| !function.contains([' ', '\t']))?;
         let mut finding = Finding::new(Severity::Harmless, Cause::Panic, "");
@@ -130,13 +131,21 @@ fn open(opening: &Opening) -> Option<Opened> {
 /// Anyone can print `panic:`. The goroutine that follows shows that it was the runtime.
 fn unconfirmed(cause: Cause, message: &str) -> Finding {
     let message = message.until(" [recovered");
-    Finding { certain: true, ..Finding::new(Severity::Fatal, cause, message).of_kind(&kind_of(message)) }
+    Finding { certain: true, ..Finding::new(Severity::Fatal, cause, message).of_kind(kind_of(message)) }
+}
+
+/// The runtime may give its reason before it says that it is dying.
+fn explained(mut finding: Finding, opening: &Opening) -> Opened {
+    let is_reason = |line: &&str| line.starts_with_any(&["runtime: ", "runtime/cgo: ", "unexpected fault"]);
+    let reasons = || opening.before().take_while(is_reason);
+    finding.remark("", reasons().last().unwrap_or_default());
+    Opened::new(finding, Goroutines::dying()).reaching_back(reasons().count())
 }
 
 /// A program's own panic values are free text, so only the runtime's are told apart.
-fn kind_of(value: &str) -> String {
-    let known = ["nil pointer", "index out of range", "slice bounds", "divide by zero", "nil map", "closed channel"];
-    known.iter().chain(&["interface conversion"]).find(|kind| value.contains(**kind)).unwrap_or(&"panic").to_string()
+fn kind_of(value: &str) -> &'static str {
+    let known = ["nil pointer", "index out of", "slice bounds", "by zero", "nil map", "closed channel", "conversion"];
+    known.into_iter().find(|kind| value.contains(kind)).unwrap_or("panic")
 }
 
 fn open_at_goroutine(opening: &Opening) -> Opened {
@@ -150,36 +159,34 @@ fn open_at_goroutine(opening: &Opening) -> Opened {
         reader.read(opening.line, &mut finding);
         return Opened::new(finding, reader).reaching_back(at + 1);
     }
-    let lead = opening.before().next().unwrap_or_default();
-    let lead = record::parse(lead).map_or_else(|| without_time(lead).to_owned(), |record| record.finding().message);
+    let lead = record::message_of(opening.before().next().unwrap_or_default());
     let reader = Goroutines { state: State::Frames, lead, ..Goroutines::default() };
     Opened::new(Finding::new(Severity::Harmless, Cause::Panic, ""), reader)
-}
-
-fn without_time(line: &str) -> &str {
-    line.trim_start_matches(|c: char| c.is_ascii_digit() || "/:. ".contains(c))
 }
 
 /// A panic that some handler has logged.
 fn open_caught(opening: &Opening) -> Option<Opened> {
     let message = &*opening.message;
+    let is_error = opening.record.is_some() && !opening.is_aside();
     if !message.contains_any(&["anic", "PANIC"]) {
         return None;
     }
-    let phrase =
-        RECOVERIES.iter().find_map(|phrase| message.around(phrase).map(|(before, value)| (*phrase, before, value)));
-    let (severity, value) = match (phrase, message.around("Observed a panic")) {
-        (Some((_, before, _)), _) | (_, Some((before, _))) if before.contains(['"', '\'']) => return None,
-        (Some(("panic serving ", _, value)), _) => (Severity::Recovered, value.after(": ")?),
-        (Some((.., value)), _) => (Severity::Recovered, value),
+    let has_stack =
+        opening.record.is_some_and(|record| record.level > Level::Info && record.stack.raw.contains("panic"));
+    let said = |phrase| message.around(phrase).filter(|(before, _)| !before.contains(['"', '\'']));
+    // Unless it is stated beyond doubt, it takes frames to make it a finding.
+    let (severity, stated, value) = if let Some((before, value)) = said("panic serving ") {
+        (Severity::Recovered, !before.trim_end_matches("http: ").contains(": "), value.after(": ")?)
+    } else if let Some((_, value)) = RECOVERIES.iter().find_map(|phrase| said(phrase)) {
+        (Severity::Recovered, is_error, value)
+    } else if let Some((_, value)) = said("Observed a panic") {
         // Kubernetes' handler logs this and then, by default, panics again.
-        (_, Some((_, value))) => (Severity::Thread, value.trim_start_matches(" in reconciler")),
+        (Severity::Thread, is_error, value.trim_start_matches(" in reconciler"))
+    } else if let Some(value) = opening.line.strip_prefix(" panic: ") {
         // chi's recoverer.
-        _ if let Some(value) = opening.line.strip_prefix(" panic: ") => (Severity::Harmless, value),
-        _ if opening.record.is_some_and(|record| record.stack.raw.contains("panic")) && !opening.is_aside() => {
-            (Severity::Harmless, "")
-        }
-        _ => return None,
+        (Severity::Recovered, false, value)
+    } else {
+        has_stack.then_some((Severity::Thread, false, ""))?
     };
     let value = value.trim_start_matches([':', ' ', ']', ',', '-']).until(" goroutine ");
     // klog prints the value twice: `%#v (%v)`.
@@ -187,47 +194,41 @@ fn open_caught(opening: &Opening) -> Option<Opened> {
     let field = opening.record.map(|record| record.panic.text()).unwrap_or_default();
     let value = if field.is_empty() { value } else { &field };
 
-    let stated = opening.record.is_some() && !opening.is_aside() || phrase.is_some_and(|(p, ..)| p == "panic serving ");
     let finding = Finding::new(if stated { severity } else { Severity::Harmless }, Cause::Panic, value);
     let state = if message.ends_with("[running]:") { State::Frames } else { State::Message };
-    let reader = Goroutines { state, caught: Some(severity.max(Severity::Recovered)), ..Goroutines::default() };
-    Some(Opened::new(finding.of_kind(&kind_of(value)), reader).without_headline())
+    let reader = Goroutines { state, caught: Some(severity), ..Goroutines::default() };
+    Some(Opened::new(finding.of_kind(kind_of(value)), reader).without_headline())
 }
 
 fn is_goroutine(line: &str) -> bool {
-    line.strip_prefix("goroutine ")
-        .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()) && rest.ends_with("]:"))
+    let numbered = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
+    line.strip_prefix("goroutine ").is_some_and(numbered) && line.ends_with("]:")
 }
 
 /// The `file:line` of a frame's second line.
 fn location(line: &str) -> Option<&str> {
-    let place = line.trim_ascii_start().split(' ').next()?;
-    let (file, number) = place.rsplit_once(':')?;
-    (number.is_number()
-        && (file.ends_with(".go")
-            || file.ends_with(".s")
-            || line.contains(" +0x")
-            || file.starts_with(['<', '?', '_'])))
-    .then_some(place)
+    let text = line.trim_ascii_start();
+    let (place, rest) = text.split_at_byte(b' ').unwrap_or((text, ""));
+    let file = place.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_source =
+        file.ends_with_any(&[".go:", ".s:"]) || rest.starts_with("+0x") || file.starts_with(['<', '?', '_']);
+    (file.len() < place.len() && file.ends_with(':') && is_source).then_some(place)
 }
 
 /// The name in a frame's first line, which has arguments if the runtime printed it and none if a logger did.
 fn function(line: &str) -> Option<&str> {
-    let name = if line.ends_with(')') { &line[..line.rfind('(')?] } else { line };
-    (name == "panic" || (name.contains('.') && !name.contains([' ', '"', ':', '=']))).then_some(name)
+    let name = if line.ends_with(')') { &line[..memchr::memrchr(b'(', line.as_bytes())?] } else { line };
+    let is_name = name.contains('.') && memchr::memchr3(b' ', b'"', b'=', name.as_bytes()).is_none();
+    (is_name || name == "panic").then_some(name)
 }
 
 fn origin(function: &str, location: &str) -> Origin {
     let function = function.after("/vendor/").unwrap_or(function);
-    let top = function.split('/').next().unwrap_or_default();
-    let root = if top.len() < function.len() { top } else { top.split('.').next().unwrap_or_default() };
-    if matches!(root, "runtime" | "internal" | "panic") || location.starts_with(['<', '_']) {
-        Origin::Runtime
-    } else if STANDARD.contains(&root) || function.starts_with_any(LIBRARIES) {
-        Origin::Library
-    } else {
-        Origin::Application
-    }
+    let (root, _) = function.split_at_byte(b'/').or_else(|| function.split_at_byte(b'.')).unwrap_or((function, ""));
+    Origin::of(
+        matches!(root, "runtime" | "internal" | "panic") || location.starts_with(['<', '_']),
+        STANDARD.contains(&root) || function.starts_with_any(LIBRARIES),
+    )
 }
 
 #[derive(Default, PartialEq)]
@@ -246,14 +247,12 @@ struct Goroutines {
     state: State,
     /// The runtime is printing this as it ends the process.
     dying: bool,
-    /// What it is once it has frames, for a panic that a handler says it has caught.
+    /// What it is once it has frames, for a panic that a handler has caught.
     caught: Option<Severity>,
-    /// The line before a bare stack: the message, if the stack turns out to be a panic's.
+    /// The line before the frames: the message, if a caught panic has no other.
     lead: String,
     /// The first line of the frame being read.
     function: String,
-    /// gin and chi print a frame's lines in their own ways.
-    gin_location: String,
     interrupted: bool,
 }
 
@@ -262,20 +261,47 @@ impl Goroutines {
         Self { dying: true, ..Self::default() }
     }
 
-    fn frame(&mut self, location: &str, finding: &mut Finding) {
-        if self.state == State::SystemStack || self.state == State::Rest || self.function.is_empty() {
+    fn begin_goroutine(&mut self, header: &str, finding: &mut Finding) -> Step {
+        if self.interrupted && !self.dying && self.state != State::Message {
+            return Step::Over;
+        }
+        let first = matches!(self.state, State::Message | State::SystemStack) || self.dying && !finding.has_frames();
+        self.state = match first {
+            true if header.starts_with("goroutine 0 ") => State::SystemStack,
+            true => State::Frames,
+            false => State::Rest,
+        };
+        if self.dying {
+            (finding.severity, finding.certain) = (Severity::Terminal, true);
+        }
+        Step::Part
+    }
+
+    fn frame(&mut self, text: &str, location: &str, finding: &mut Finding) {
+        let function = self.function.as_str();
+        // gin prints the place first, and the function after it only if it can read the source.
+        let by_gin = text.ends_with(')') && text.contains(" (0x");
+        if matches!(self.state, State::SystemStack | State::Rest) || (function.is_empty() && !by_gin) {
             return;
         }
         self.state = State::Frames;
-        let function = self.function.as_str();
-        if matches!(function, "panic" | "runtime.gopanic" | "runtime.sigpanic") {
+        if by_gin {
+            let origin = Origin::of(location.contains("runtime/"), location.contains_any(&["net/http/", "gin-gonic/"]));
+            finding.stack.push_outer(origin, || Frame::new("", location));
+        } else if function == "runtime/debug.Stack"
+            && self.dying
+            && finding.cause == Cause::Panic
+            && !finding.has_frames()
+        {
+            // A handler that imitates the runtime.
+            (self.dying, finding.severity, finding.certain) = (false, Severity::Thread, false);
+        } else if matches!(function, "panic" | "runtime.gopanic" | "runtime.sigpanic") {
             // What came before is the deferred code that handled it.
             finding.stack = Stack::default();
-            if !self.dying && self.caught.is_none() && finding.severity != Severity::Fatal {
-                self.caught = Some(Severity::Thread);
-            }
+            self.caught = self.caught.or((!self.dying).then_some(Severity::Thread));
+        } else {
+            finding.stack.push_outer(origin(function, location), || Frame::new(function, location));
         }
-        finding.stack.push_outer(origin(function, location), || Frame::new(function, location));
         if let Some(caught) = self.caught.filter(|_| finding.severity != Severity::Fatal) {
             finding.severity = finding.severity.max(caught);
         }
@@ -283,24 +309,34 @@ impl Goroutines {
     }
 
     fn read_message(&mut self, line: &str, finding: &mut Finding) -> Step {
+        // Two threads can hit the same fatal error at once.
+        let repeated = line.starts_with("fatal error: ") && finding.cause != Cause::Panic;
         if let Some(again) = line.strip_prefix("\tpanic: ") {
-            finding.add_detail("; then ", again.until(" [recovered"));
+            finding.remark("then ", again.until(" [recovered"));
         } else if line.starts_with("runtime stack:") {
             self.state = State::SystemStack;
-        } else if line.starts_with("fatal error: ") && finding.cause != Cause::Panic {
-            // Two threads can hit the same error at once.
-        } else if !line.starts_with_any(&["[signal ", "PC=0x", "signal arrived", "runtime: ", "instruction bytes"]) {
-            if self.caught.is_some()
-                && !line.is_empty()
-                && !record::is_entry(line)
-                && !line.contains(": ") | line.contains("error")
-            {
+        } else if !repeated
+            && !line.starts_with_any(&["[signal ", "PC=0x", "signal arrived", "runtime: ", "instruction "])
+        {
+            if self.caught.is_some() && !line.is_empty() && !record::is_entry(line) {
                 // gin prints the value last, after the request.
-                clip(line, MAX_KEPT_LINE).clone_into(&mut self.lead);
+                self.lead = kept(line);
             }
             return Step::Unsure;
         }
         Step::Part
+    }
+
+    /// What else comes between and after the frames.
+    fn is_filler(&self, line: &str, text: &str) -> bool {
+        let is_register = || text.split_ascii_whitespace().nth(1).is_some_and(|value| value.starts_with("0x"));
+        text.starts_with_any(&["...", "[originating", "goroutine running", "exit status ", "-----"])
+            || text == ">"
+            || if self.dying {
+                is_register() || text.starts_with_any(&["runtime: ", "stack: "])
+            } else {
+                line.starts_with('\t') && text.contains(": ")
+            }
     }
 }
 
@@ -308,49 +344,25 @@ impl Reader for Goroutines {
     fn read(&mut self, line: &str, finding: &mut Finding) -> Step {
         // klog indents a stack that is the value of a field, and chi marks the frame at fault.
         let text = line.trim_ascii_start().trim_start_matches("->").trim_ascii_start();
+        let in_message = self.state == State::Message;
         if is_goroutine(text) {
-            if self.interrupted && !self.dying && self.state != State::Message {
-                return Step::Over;
-            }
-            let first =
-                matches!(self.state, State::Message | State::SystemStack) || self.dying && !finding.has_frames();
-            self.state = if first && !text.starts_with("goroutine 0 ") {
-                State::Frames
-            } else if first {
-                State::SystemStack
-            } else {
-                State::Rest
-            };
-            if self.dying {
-                (finding.severity, finding.certain) = (Severity::Terminal, true);
-            }
-        } else if let Some(location) = location(text).filter(|_| !self.dying || self.state != State::Message) {
-            if text.ends_with(')') && text.contains(" (0x") {
-                location.clone_into(&mut self.gin_location);
-            }
-            self.frame(location, finding);
-        } else if !self.gin_location.is_empty() && line.starts_with('\t') {
-            let location = std::mem::take(&mut self.gin_location);
-            let name = text.split(':').next().unwrap_or_default();
-            self.function = if location.contains("/runtime/") { format!("runtime.{name}") } else { name.to_owned() };
-            if location.contains_any(&["/src/net/", "gin-gonic/"]) {
-                self.function.insert_str(0, "net/");
-            }
-            self.frame(&location, finding);
-        } else if let Some(name) = function(text).filter(|_| !self.dying || self.state != State::Message) {
-            clip(name, MAX_KEPT_LINE).clone_into(&mut self.function);
+            return self.begin_goroutine(text, finding);
+        } else if self.dying && in_message {
+            return self.read_message(line, finding);
+        } else if let Some(location) = location(text) {
+            self.frame(text, location, finding);
+        } else if let Some(name) = function(text).filter(|name| !in_message || !name.contains(':')) {
+            self.function.clear();
+            self.function.push_str(clip(name, MAX_KEPT_LINE));
             if !text.ends_with(')') {
                 // A bare name is only a frame if a location follows.
                 return Step::Doubtful;
             }
-        } else if self.state == State::Message {
+        } else if in_message {
             return self.read_message(line, finding);
         } else if text.starts_with("created by ") {
             self.function.clear();
-        } else if !(text.starts_with_any(&["...", "[originating", "goroutine running", "exit status ", "-----"])
-            || text == ">"
-            || (self.dying && text.split_ascii_whitespace().nth(1).is_some_and(|value| value.starts_with("0x"))))
-        {
+        } else if !self.is_filler(line, text) {
             self.interrupted |= !line.is_empty();
             return Step::Foreign;
         }
@@ -367,7 +379,7 @@ impl Reader for Goroutines {
                 finding.detail.clear();
             }
             finding.cause = Cause::Panic;
-            finding.kind = kind_of(&finding.message);
+            finding.kind = kind_of(&finding.message).into();
         } else if finding.severity == Severity::Error {
             // `main` logs an error with its stack when it is about to give up.
             finding.certain = finding.stack.suspects(|_| false).first().is_some_and(|top| top.function == "main.main");

@@ -1,7 +1,16 @@
 //! What language runtimes print when things go wrong. Each has one file, and one line in [`FORMATS`].
 
+mod dotnet;
+mod erlang;
+mod exception;
 mod go;
+mod jvm;
+mod native;
+mod node;
+mod php;
 mod python;
+mod ruby;
+mod rust;
 
 use std::borrow::Cow;
 
@@ -11,7 +20,18 @@ use super::record::{Level, Record};
 use crate::model::Runtime;
 
 /// The first to recognise a line has it.
-pub static FORMATS: &[&Format] = &[&go::FORMAT, &python::FORMAT];
+pub static FORMATS: &[&Format] = &[
+    &go::FORMAT,
+    &rust::FORMAT,
+    &python::FORMAT,
+    &jvm::FORMAT,
+    &node::FORMAT,
+    &dotnet::FORMAT,
+    &ruby::FORMAT,
+    &php::FORMAT,
+    &erlang::FORMAT,
+    &native::FORMAT,
+];
 
 pub struct Format {
     pub runtime: Runtime,
@@ -53,6 +73,11 @@ impl<'a> Opening<'a> {
         self.recent.of(self.place.output).map(|line| line.text.as_str())
     }
 
+    /// Whether it is the first in a row of lines of its sort.
+    pub fn is_first(&self, is_same_sort: impl Fn(&str) -> bool) -> bool {
+        !self.before().next().is_some_and(is_same_sort)
+    }
+
     pub fn follows_blank(&self) -> bool {
         self.recent.of(self.place.output).next().is_some_and(|line| line.place.index + 1 < self.place.index)
     }
@@ -77,6 +102,11 @@ pub struct Opened {
 impl Opened {
     fn new(finding: Finding, reader: impl Reader + 'static) -> Self {
         Self { finding, reader: Some(Box::new(reader)), back: 0, keeps_headline: true, format: None }
+    }
+
+    /// A report that is complete as it is.
+    fn line(finding: Finding) -> Self {
+        Self { finding, reader: None, back: 0, keeps_headline: true, format: None }
     }
 
     fn reaching_back(self, back: usize) -> Self {
@@ -113,6 +143,11 @@ pub enum Step {
     Foreign,
     /// Not part of it, and nothing more will be.
     Over,
+}
+
+/// Whether the line starts by naming an exception.
+pub fn is_exception(line: &str) -> bool {
+    exception::split(line).is_some_and(|(before, _)| before.is_empty())
 }
 
 pub fn open(opening: &Opening) -> Option<Opened> {

@@ -2,6 +2,7 @@
 
 use super::{Format, Opened, Opening, Reader, Step};
 use crate::matcher::finding::kept;
+use crate::matcher::record::{self, Level};
 use crate::matcher::stack::{Frame, Origin, Stack};
 use crate::matcher::text::Text;
 use crate::matcher::{Finding, Severity};
@@ -21,19 +22,12 @@ fn open(opening: &Opening) -> Option<Opened> {
     let line = opening.line;
     if let Some(reason) = line.strip_prefix("Fatal Python error: ") {
         let signalled = reason.starts_with_any(&["Segm", "Abort", "Bus", "Illegal", "Floating"]);
-        let finding = Finding::death(if signalled { Cause::Signal } else { Cause::Fatal }, reason).of_kind(reason);
+        let finding = Finding::death(if signalled { Cause::Signal } else { Cause::Fatal }, line).of_kind(reason);
         return Some(Opened::new(finding.echoing(reason == "Aborted"), Fault::default()));
     }
-    if opening.message.ends_with(TRACEBACK) {
-        let lead = opening.before().next().unwrap_or_default();
-        let threaded = lead.ends_with(':')
-            && (lead.starts_with("Exception in thread ")
-                || (lead.starts_with("Process ") && lead.split(' ').count() == 2));
-        let ignored = lead.starts_with_any(&["Exception ignored ", "Error in atexit"]);
-        let finding = Finding::new(if threaded { Severity::Thread } else { Severity::Error }, Cause::Exception, "");
-        let reader = Traceback { may_be_main: !threaded && !ignored, ..Traceback::default() };
-        let opened = Opened::new(finding, reader).reaching_back(usize::from(threaded || ignored));
-        return Some(if opening.record.is_some() { opened.without_headline() } else { opened });
+    if opening.message.ends_with(TRACEBACK) || line.starts_with('╭') && line.contains(&TRACEBACK[..TRACEBACK.len() - 1])
+    {
+        return Some(open_traceback(opening));
     }
     // A script that does not compile has no traceback, only the place.
     let (file, _, function) = frame(line).filter(|_| line.starts_with("  File"))?;
@@ -49,9 +43,32 @@ fn open(opening: &Opening) -> Option<Opened> {
     Some(Opened::new(finding, reader))
 }
 
+fn open_traceback(opening: &Opening) -> Opened {
+    let lead = opening.before().next().unwrap_or_default();
+    let is_process = lead.starts_with("Process ") && lead.split(' ').count() == 2;
+    let threaded = lead.ends_with(':') && (lead.starts_with("Exception in thread ") || is_process);
+    let ignored = lead.starts_with_any(&["Exception ignored ", "Error in atexit"]);
+    let logged = opening.record.is_some() || record::parse(lead).is_some_and(|lead| lead.level > Level::Info);
+    // PyTorch puts `[rank0]: ` before every line.
+    let prefix = opening.line.strip_suffix(TRACEBACK).filter(|prefix| prefix.starts_with("[rank")).unwrap_or_default();
+
+    let finding = Finding::new(if threaded { Severity::Thread } else { Severity::Error }, Cause::Exception, TRACEBACK);
+    let reader = Traceback { may_be_main: !threaded && !ignored, logged, prefix: kept(prefix), ..Traceback::default() };
+    let opened = Opened::new(finding, reader).reaching_back(usize::from(threaded || ignored));
+    if opening.record.is_some() { opened.without_headline() } else { opened }
+}
+
 /// The file, line and function of `File "app.py", line 3, in main`.
 fn frame(line: &str) -> Option<(&str, &str, &str)> {
-    let (file, rest) = line.trim_ascii_start().strip_prefix("File \"")?.split_once('"')?;
+    if let Some(boxed) = line.strip_prefix("│ ").filter(|boxed| !boxed.is_indented()) {
+        // Rich's own layout: `│ app.py:3 in main │`.
+        let (place, function) = boxed.trim_end_matches(['│', ' ']).split_once(" in ")?;
+        let (file, number) =
+            place.rsplit_once(':').filter(|(file, number)| number.is_number() && !file.contains(' '))?;
+        return Some((file, number, function));
+    }
+    // Loguru points at the frame that caught it.
+    let (file, rest) = line.trim_start_matches([' ', '>']).strip_prefix("File \"")?.split_once('"')?;
     let rest = rest.strip_prefix(", line ")?;
     let (number, function) = rest.split_once(' ').unwrap_or((rest, ""));
     Some((file, number.trim_end_matches(','), function.strip_prefix("in ").unwrap_or(function)))
@@ -85,6 +102,9 @@ struct Traceback {
     /// The first exception of the chain, or of the group.
     root: String,
     root_stack: Stack,
+    prefix: String,
+    /// It comes with a record, so the program has caught it and what follows is not its last words.
+    logged: bool,
     may_be_main: bool,
     /// The last traceback starts at the top level of the program.
     main: bool,
@@ -114,7 +134,8 @@ impl Traceback {
         finding.cause = if kind.ends_with("MemoryError") { Cause::Oom } else { Cause::Exception };
         // Gunicorn's master only repeats that a worker has failed.
         finding.echo = kind.ends_with("HaltServer");
-        if self.main {
+        // Ctrl-C, or a stop signal turned into one, is no bug.
+        if self.main && kind != "KeyboardInterrupt" {
             finding.severity = Severity::Terminal;
         }
     }
@@ -122,6 +143,10 @@ impl Traceback {
 
 impl Reader for Traceback {
     fn read(&mut self, line: &str, finding: &mut Finding) -> Step {
+        let line = line
+            .strip_prefix(&self.prefix)
+            .filter(|_| !self.prefix.is_empty())
+            .map_or(line, |rest| rest.get(1..).unwrap_or_default());
         let margin = line.trim_ascii_start();
         if line.is_indented() && margin.starts_with_any(&["+-", "+ Exception Group"]) {
             self.members |= margin.starts_with("+-");
@@ -134,7 +159,7 @@ impl Reader for Traceback {
 
         if text.starts_with_any(&["During handling of the above", "The above exception was the direct"]) {
             (self.chained, self.members) = (true, self.members && grouped.is_some());
-        } else if text.ends_with(TRACEBACK) {
+        } else if text.ends_with(TRACEBACK) || text.starts_with('╭') {
             if !std::mem::take(&mut self.chained) && grouped.is_none() && (self.raised.is_some() || self.frames > 0) {
                 return Step::Over;
             }
@@ -142,16 +167,20 @@ impl Reader for Traceback {
         } else if let (Some(since), false) = (&mut self.raised, self.chained) {
             *since += usize::from(!text.is_empty());
             if grouped.is_none() && !text.is_indented() {
-                return if *since == 1 && finding.message.contains("validation error") {
-                    Step::Unsure
-                } else {
-                    Step::Foreign
-                };
+                let is_text = *since <= 20 && !record::is_entry(text);
+                if is_text && (finding.message.ends_with(':') || finding.message.contains("validation error")) {
+                    finding.add_detail(text);
+                    return if text.is_empty() { Step::Foreign } else { Step::Part };
+                } else if is_text && self.main && !self.logged {
+                    // Nothing marks the end of a message, but little else is printed after this one.
+                    finding.add_detail(text);
+                }
+                return Step::Foreign;
             }
             if *since > 20 && grouped.is_none() {
                 return Step::Over;
             } else if !self.members {
-                finding.add_detail("\n", text);
+                finding.add_detail(text);
             }
         } else if let Some((file, number, function)) = frame(text) {
             if self.frames == 0 && !self.members {
@@ -159,7 +188,11 @@ impl Reader for Traceback {
             }
             self.frames += 1;
             self.stack.push_inner(origin(file), Frame::new(function, file).at_line(number));
-        } else if !text.is_indented() {
+        } else if self.frames == 0 && text.contains(":in `") {
+            // Ruby once had the same heading.
+            finding.severity = Severity::Harmless;
+            return Step::Over;
+        } else if !text.is_indented() && !text.starts_with(['│', '╰']) {
             let Some(kind) = exception_type(text) else { return Step::Foreign };
             self.chained = false;
             self.raise(text, kind, finding);
@@ -174,7 +207,7 @@ impl Reader for Traceback {
         if !self.root.is_empty() {
             finding.stack.descend(std::mem::take(&mut self.root_stack));
             if !finding.message.contains(self.root.after(": ").unwrap_or(&self.root)) {
-                finding.add_detail("; caused by ", &self.root);
+                finding.remark("caused by ", &self.root);
             }
         }
     }
@@ -199,7 +232,7 @@ impl Reader for Fault {
                 finding.stack.push_outer(origin(file), || Frame::new(function, file).at_line(number));
             }
         } else if exception_type(line).is_some_and(|name| name.ends_with("Error")) {
-            finding.add_detail(": ", line);
+            finding.remark("", line);
         } else if !line.is_indented()
             && !line.starts_with_any(&["Extension modules", "Python runtime", "Current thread"])
         {

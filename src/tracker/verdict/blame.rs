@@ -4,28 +4,10 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::suspects::{Moment, Suspects, Window, is_sequel, is_terminal};
+use super::suspects::{Moment, SAME_DEATH_LINES, Suspects, Window, is_sequel, is_terminal};
 use super::{Inquest, Sighting};
 use crate::matcher::{Finding, Framing, Matcher, Rules, Severity};
-use crate::model::{Cause, Circumstance, Exit, Fingerprint, Runtime};
-
-/// What supervisors, wrappers and programs themselves print once it is all over, in lower case.
-const FAREWELLS: &[&str] = &[
-    "exiting",
-    "exited with",
-    "exit code",
-    "exit status",
-    "aborting",
-    "npm err",
-    "npm error",
-    "elifecycle",
-    "command failed",
-    "terminated by signal",
-    "startup failed",
-    "failed to start",
-    "app crashed",
-    "will exit",
-];
+use crate::model::{Cause, Circumstance, Exit, Fingerprint};
 
 /// What is known when a log has ended.
 pub struct Evidence<'a> {
@@ -88,6 +70,9 @@ impl Evidence<'_> {
             finding.introduce(&format!("killed by {signal}"));
             return Some(self.unexplained(finding, Cause::Signal, exit.code));
         }
+        if let Some(finding) = self.last_exception().or_else(|| note.as_ref()?.last_exception()) {
+            return Some(self.sighting(&finding));
+        }
         // A message that the program left on purpose says more than its log. One that the kubelet copied does not.
         let copied =
             self.matcher.lines_after(0).next().zip(message).is_some_and(|(last, all)| all.contains(last.trim()));
@@ -98,65 +83,71 @@ impl Evidence<'_> {
         Some(self.unexplained(finding, Cause::Exit, exit.code))
     }
 
-    /// With no exit to go by: whether the log ends as that of a dying process does.
-    pub fn guess(&mut self) -> Option<Sighting> {
-        let matcher = self.matcher;
-        let is_last = |finding: &Finding| {
-            let after: Vec<_> = matcher.lines_after(finding.span().1).map(str::to_lowercase).collect();
-            let farewell = after.iter().any(|line| FAREWELLS.iter().any(|words| line.contains(words)));
-            let near = self.end.index - finding.span().1.min(self.end.index) <= 20;
-            after.len() <= if finding.certain { 3 } else { 0 } || (farewell && near)
-        };
-        let died = self.suspects.held.iter().any(|finding| match finding.severity {
-            Severity::Terminal => finding.certain || is_last(finding),
-            // Only Rust can be built to end the process when any thread panics.
-            Severity::Thread => (finding.runtime == Some(Runtime::Rust) || is_terminal(finding)) && is_last(finding),
-            _ => is_last(finding),
-        });
-        if died {
-            return self.take_terminal().or_else(|| self.take_fatal()).map(|finding| self.sighting(&finding));
-        }
-        let error = self.suspects.errors.back().filter(|error| Window::LAST_ERROR.holds(error, self.end))?;
-        let last_line = matcher.lines_after(0).next()?.to_lowercase();
-        let gave_up = (error.certain && matcher.lines_after(error.span().1).next().is_none())
-            || (is_last(error)
-                && FAREWELLS.iter().any(|words| last_line.contains(words))
-                && !last_line.contains("code 0"));
-        gave_up.then(|| self.unexplained(self.parting(), Cause::Exit, 1))
-    }
-
     fn take_last(&mut self, wanted: impl Fn(&Finding) -> bool) -> Option<Finding> {
         let at = self.suspects.held.iter().rposition(wanted)?;
         Some(self.suspects.held.remove(at))
     }
 
-    fn take_terminal(&mut self) -> Option<Finding> {
+    pub(super) fn take_terminal(&mut self) -> Option<Finding> {
         let sure = self.take_last(|finding| finding.severity == Severity::Terminal);
-        sure.or_else(|| self.take_last(is_terminal)).map(|finding| self.with_reason(finding))
+        let mut finding = sure.or_else(|| self.take_last(is_terminal))?;
+        // A panic while unwinding, or a parent that fails because its child has. With no exit to go by, each may
+        // just as well be a crash of its own.
+        let is_first = |earlier: &Finding| earlier.certain && is_sequel(earlier, &finding, 2);
+        if !self.suspects.from_text
+            && let Some(first) = self.take_last(is_first)
+        {
+            finding = first.with_sequel(&finding);
+        }
+        Some(self.with_kin(finding))
     }
 
-    /// The last fatal record or thread's panic. Of fatal records in a row, the first gives the reason.
-    fn take_fatal(&mut self) -> Option<Finding> {
-        let mut finding = self.take_last(|finding| finding.certain).or_else(|| self.take_last(|_| true))?;
-        while finding.severity == Severity::Fatal
-            && let Some(mut earlier) =
-                self.take_last(|earlier| earlier.span() < finding.span() && is_sequel(earlier, &finding, 1))
-        {
-            earlier.absorb(&finding);
-            finding = earlier;
+    /// The last fatal record or thread's panic.
+    pub(super) fn take_fatal(&mut self) -> Option<Finding> {
+        let finding = self.take_last(|finding| finding.certain).or_else(|| self.take_last(|_| true))?;
+        let mut finding = self.with_kin(finding);
+        if !finding.has_frames() {
+            // A fatal record may say no more than that the program is giving up, or may have been survived.
+            let is_near = |error: &&Finding| is_sequel(error, &finding, 2);
+            self.suspects.errors.iter().rfind(is_near).cloned().inspect(|error| finding.mention("", error));
+            if !finding.certain && finding.severity == Severity::Fatal && finding.cause == Cause::Fatal {
+                finding.mention("", &self.matcher.last_lines(finding.span().1));
+            }
         }
-        Some(self.with_reason(finding))
+        Some(finding)
+    }
+
+    /// Joins the other reports of the same death. When threads fail in a row, or fatal records come in a row, the first
+    /// gives the reason.
+    fn with_kin(&mut self, mut finding: Finding) -> Finding {
+        let is_kin = |other: &Finding, finding: &Finding| match other.severity {
+            Severity::Thread => is_sequel(other, finding, SAME_DEATH_LINES),
+            severity => severity == Severity::Fatal && finding.severity == severity && is_sequel(other, finding, 3),
+        };
+        while let Some(other) = self.take_last(|other| is_kin(other, &finding)) {
+            finding =
+                if other.span() < finding.span() { other.with_sequel(&finding) } else { finding.with_sequel(&other) };
+        }
+        self.with_reason(finding)
+    }
+
+    /// An exception that was caught and logged, if the log ends with it.
+    pub(super) fn last_exception(&self) -> Option<Finding> {
+        let error = self.suspects.errors.iter().rfind(|error| error.is_exception())?;
+        let is_last =
+            Window::LAST_MOMENTS.holds(error, self.end) && self.matcher.lines_after(error.span().1).count() <= 3;
+        let mut error = is_last.then(|| error.clone())?;
+        error.mention("", &self.matcher.last_lines(error.span().1));
+        Some(error)
     }
 
     /// An echo says that something failed. The exception logged just before it says what.
     fn with_reason(&self, finding: Finding) -> Finding {
-        let is_reason =
-            |error: &&Finding| error.cause != Cause::Exit && error.has_frames() && is_sequel(error, &finding, 12);
-        let Some(mut reason) = self.suspects.errors.iter().rfind(is_reason).filter(|_| finding.echo).cloned() else {
-            return finding;
-        };
-        reason.absorb(&finding);
-        reason
+        let is_reason = |error: &&Finding| error.is_exception() && is_sequel(error, &finding, SAME_DEATH_LINES);
+        match self.suspects.errors.iter().rfind(is_reason) {
+            Some(reason) if finding.echo => reason.clone().with_sequel(&finding),
+            _ => finding,
+        }
     }
 
     /// The last error, with those directly before it.
@@ -167,25 +158,24 @@ impl Evidence<'_> {
             if !is_sequel(earlier, &last, 2) {
                 break;
             }
-            let later = std::mem::replace(&mut last, earlier.clone());
-            last.absorb(&later);
+            last = earlier.clone().with_sequel(&last);
         }
         Some(last)
     }
 
     /// The last error and whatever was said after it, or failing that the last lines.
-    fn parting(&self) -> Finding {
+    pub(super) fn parting(&self) -> Finding {
         let Some(mut error) = self.last_error() else { return self.matcher.last_lines(0) };
-        error.append_summary(&self.matcher.last_lines(error.span().1));
+        error.mention("", &self.matcher.last_lines(error.span().1));
         error
     }
 
-    fn sighting(&self, finding: &Finding) -> Sighting {
+    pub(super) fn sighting(&self, finding: &Finding) -> Sighting {
         Sighting { bug: finding.bug(self.rules), time: finding.time(), line: finding.line() }
     }
 
     /// A crash that no finding accounts for. Last lines vary, so they describe it but do not name it.
-    fn unexplained(&self, description: Finding, cause: Cause, mark: impl std::fmt::Display) -> Sighting {
+    pub(super) fn unexplained(&self, description: Finding, cause: Cause, mark: impl std::fmt::Display) -> Sighting {
         let mut sighting = self.sighting(&description);
         sighting.bug.cause = cause;
         sighting.bug.fingerprint = Fingerprint(xxh3_64(format!("{cause} {mark}").as_bytes()));

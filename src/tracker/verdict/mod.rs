@@ -1,6 +1,7 @@
 //! What one container instance printed, and the verdict on its exit.
 
 mod blame;
+mod guess;
 mod inquest;
 mod suspects;
 

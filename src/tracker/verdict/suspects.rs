@@ -12,7 +12,7 @@ const MAX_SUSPECTS: usize = 16;
 /// How many of the latest errors are kept to explain an exit.
 const MAX_ERRORS: usize = 3;
 /// How many lines may lie between two reports of one death.
-const SAME_DEATH_LINES: u64 = 12;
+pub const SAME_DEATH_LINES: u64 = 30;
 
 /// How long before an exit a finding can still explain it. The lines matter where a log has no times, and keep a
 /// verdict on the whole log the same as one on its last 2,000 lines.
@@ -24,8 +24,8 @@ pub struct Window {
 
 impl Window {
     const TERMINAL: Self = Self { time: SignedDuration::from_secs(30), lines: 1000 };
-    const LAST_MOMENTS: Self = Self { time: SignedDuration::from_secs(5), lines: 200 };
-    pub const LAST_ERROR: Self = Self { time: SignedDuration::from_secs(30), lines: 50 };
+    pub const LAST_MOMENTS: Self = Self { time: SignedDuration::from_secs(5), lines: 200 };
+    pub const LAST_ERROR: Self = Self { time: SignedDuration::from_secs(30), lines: 200 };
 
     pub fn of(finding: &Finding) -> Self {
         if is_terminal(finding) { Self::TERMINAL } else { Self::LAST_MOMENTS }
@@ -62,6 +62,12 @@ pub fn is_sequel(earlier: &Finding, later: &Finding, lines: u64) -> bool {
     Window { lines, ..Window::LAST_MOMENTS }.holds(earlier, Moment::start_of(later))
 }
 
+fn is_repeated_by(earlier: &Finding, later: &Finding) -> bool {
+    let exits = |finding: &Finding| finding.certain && finding.severity == Severity::Fatal;
+    (later.echo && is_sequel(earlier, later, SAME_DEATH_LINES))
+        || (exits(earlier) && exits(later) && is_sequel(earlier, later, 2))
+}
+
 /// Receives each finding once it is known what it was.
 pub type Outcome<'a> = dyn FnMut(Kind, &Finding) + 'a;
 
@@ -82,14 +88,8 @@ impl Suspects {
         if finding.severity <= Severity::Recovered {
             return self.settle(finding, outcome);
         }
-        if let Some(earlier) = self.held.last_mut()
-            && (finding.echo
-                && is_sequel(earlier, &finding, SAME_DEATH_LINES)
-                && !(earlier.echo && earlier.certain && finding.has_frames())
-                || [&*earlier, &finding].iter().all(|f| f.certain && f.severity == Severity::Fatal)
-                    && is_sequel(earlier, &finding, 2))
-        {
-            return earlier.absorb(&finding);
+        if let Some(earlier) = self.held.pop_if(|earlier| is_repeated_by(earlier, &finding)) {
+            finding = earlier.with_sequel(&finding);
         }
         if finding.severity == Severity::Terminal {
             self.take_in_prelude(&mut finding, rules);
@@ -105,12 +105,15 @@ impl Suspects {
     /// A panic that a handler logged before raising it again, or that brought the main thread down with it, is part of
     /// the crash and not one more finding.
     fn take_in_prelude(&mut self, terminal: &mut Finding, rules: &Rules) {
-        let is_prelude = |earlier: &Finding| {
-            earlier.severity == Severity::Thread
-                && earlier.runtime == terminal.runtime
-                && (is_sequel(earlier, terminal, 2) || earlier.fingerprint(rules) == terminal.fingerprint(rules))
+        let is_prelude = |earlier: &Finding, terminal: &Finding| match earlier.severity {
+            Severity::Thread if earlier.runtime == terminal.runtime => {
+                is_sequel(earlier, terminal, SAME_DEATH_LINES)
+                    || earlier.fingerprint(rules) == terminal.fingerprint(rules)
+            }
+            Severity::Fatal => is_sequel(earlier, terminal, 3),
+            _ => false,
         };
-        if let Some(at) = self.held.iter().rposition(is_prelude) {
+        while let Some(at) = self.held.iter().rposition(|earlier| is_prelude(earlier, terminal)) {
             terminal.follow(self.held.remove(at));
         }
     }
