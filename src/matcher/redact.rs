@@ -32,10 +32,14 @@ const SECRETS: [Secret; 8] = [
     Secret {
         hints: &["pass", "pwd", "secret", "token", "key", "credential", "sig"],
         pattern: r#"(?ix)
-            (?: (?: pass(?:word|wd|phrase)s? | [\W_]pass | pwd | secret | token | credentials? | [?&]sig | signature
+            # Errors are chained with colons too. An empty group passes over a sentence or a path that ends in such a word.
+            (?: [a-z]\ (?:secret|token|credentials?|signature) | /[\w.-]*(?:password|secret|token|key|credentials) )
+                :\ (?-i: [A-Za-z][a-z]{1,13}[\ :] | [A-Z][a-z]{3,13}(?m:$) ) ()
+            | using\ password:\ (?:yes|no)\) ()
+            | (?: (?: pass(?:word|wd|phrase)s? | [\W_]pass | pwd | secret | token | credentials? | [?&]sig | signature
                   | (?:api|access|secret|private|account|signing|encryption|license|master|auth)[_.-]?key(?:_base|_id)? )
-                (?: \\*["'] )? [\ \t]* (?: => | := | [:=] ) [\ \t]*
-              | --[\w-]*(?:password|passwd|secret|token|api-?key) [\ \t]+ )
+                (?: \\*["'] )? [\ \t]* (?: => | := | [:=] | \\u003d ) [\ \t]*
+              | --[\w-]*(?:password|passwd|secret|token|api-?key) (?: \\*["'],\ ? | [\ \t]+ ) )
             (?: \\+" ( (?:[^\\\n]|\\+[^"\\\n])* )
               | b?" ( (?:[^"\\\n]|\\.)* )
               | b?' ( (?:[^'\\\n]|\\.)* )

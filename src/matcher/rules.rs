@@ -115,7 +115,8 @@ impl Rules {
 
     /// Makes any text safe to show: no secrets, and no control characters but newlines and tabs.
     pub fn redact(&self, text: &str) -> String {
-        // Control characters go first, so that none can hide a secret by splitting its name.
+        // Colour codes go first, escaped ones too, so that none can hide a secret by splitting its name.
+        let text = if text.contains(r"\u001b[") { &text.replace(r"\u001b[", "\x1b[") } else { text };
         redact::redact(&printable(text), &self.redact)
     }
 }

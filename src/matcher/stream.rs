@@ -108,6 +108,11 @@ impl Matcher {
         oldest.map_or((0, None), |place| (place.index, place.stamp.time()))
     }
 
+    /// When the oldest report that is still being assembled began.
+    pub fn open_since(&self) -> Option<Timestamp> {
+        self.reader.assembly.oldest()?.stamp.time()
+    }
+
     /// How many lines were cut since the last call.
     pub fn take_truncated(&mut self) -> u64 {
         std::mem::take(&mut self.reader.truncated)

@@ -34,7 +34,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(lines.join("\n"))
 }
 
-/// At most `limit` bytes of text that is not redacted yet. A word is never split: half a secret might no longer
+/// At most `limit` bytes of text that is not redacted yet. A word of usual length is not split: half a secret might no longer
 /// look like one.
 pub fn clip(text: &str, limit: usize) -> &str {
     if text.len() <= limit {
@@ -42,7 +42,10 @@ pub fn clip(text: &str, limit: usize) -> &str {
     }
     let head = &text[..text.floor_char_boundary(limit)];
     let word = head.rfind([' ', '\t', '\n', '"']).map_or(0, |gap| gap + 1);
-    // A URL's password may run up to an `@` beyond the cut; the other secrets are known by how they start.
+    if head.len() - word <= 256 {
+        return &head[..word];
+    }
+    // A URL's password may run up to an `@` beyond the cut; the other long secrets are known by how they start.
     head[word..].find("://").map_or(head, |scheme| &head[..word + scheme])
 }
 

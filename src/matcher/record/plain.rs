@@ -128,7 +128,11 @@ fn record<'a>(level: Level, word: &str, after: &'a str, bracketed: bool) -> Reco
 /// Passes over the threads, loggers and process IDs between the level and the message.
 fn skip_fields<'a>(record: &mut Record<'a>, mut rest: &'a str) -> &'a str {
     loop {
-        rest = rest.trim_start_matches([' ', ':', '-', '|', '!', '>', ')']);
+        rest = rest.trim_start_matches([' ', ':', '|', '!', '>', ')']);
+        if let Some(after) = rest.after_any_prefix(&["- ", "-- ", "--- "]) {
+            rest = after;
+            continue;
+        }
         if let Some(quoted) = rest.strip_prefix("[\"") {
             return split_quoted(quoted).0;
         }

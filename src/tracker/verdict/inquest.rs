@@ -61,7 +61,11 @@ impl Inquest {
         let now = Moment { index: 0, time: Some(alive_at) };
         let due = |finding: &Finding| !Window::of(finding).holds(finding, now);
         self.matcher.close(due, &mut |finding| self.suspects.admit(finding, &self.rules, outcome));
-        self.suspects.release(now, outcome);
+        // An open report may yet turn out to be the sequel of an older one.
+        self.suspects.release(
+            Moment { time: self.matcher.open_since().map_or(now.time, |since| Some(since.min(alive_at))), ..now },
+            outcome,
+        );
     }
 
     /// The log has been quiet for long, yet has not ended: whatever it holds, the container has outlived.
@@ -92,6 +96,7 @@ impl Inquest {
     pub(super) fn gather(&mut self, finished_at: Option<Timestamp>, outcome: &mut Outcome) -> Evidence<'_> {
         self.matcher.finish(&mut |finding| self.suspects.admit(finding, &self.rules, outcome));
         let end = Moment { index: self.matcher.index(), time: finished_at.max(self.matcher.time()) };
+        self.suspects.release(end, outcome);
         if let Some(words) = self.matcher.last_words()
             && self.suspects.held.last().is_none_or(|last| last.span().1 < words.span().0)
         {
