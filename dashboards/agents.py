@@ -65,9 +65,12 @@ def build() -> dashboard.Dashboard:
         ),
         lines("Lines read", "The ten busiest nodes.", busiest("crashtail_log_lines_total"), "{{node}}", "cps"),
         lines("Bytes read", "The ten busiest nodes.", busiest("crashtail_log_bytes_total"), "{{node}}", "Bps"),
-        bars("Streams shed", "Logs closed for being over budget.", f"crashtail_sheds_total{{{SCOPE}}}", ["node"]).span(
-            8
-        ),
+        bars(
+            "Streams shed",
+            "Logs closed for being over budget.",
+            f"crashtail_sheds_total{{{SCOPE}}}",
+            ["node"],
+        ).span(8),
         bars(
             "API errors", "Failed requests to the API server.", f"crashtail_api_errors_total{{{SCOPE}}}", ["operation"]
         ).span(8),
@@ -107,8 +110,5 @@ def build() -> dashboard.Dashboard:
             "0 agents",
         ).height(5),
     ]
-    result = board("agents", "Agents", "Whether the agents see everything, and what they cost.")
-    result.with_variable(any_of("node", 'crashtail_build_info{cluster=~"$cluster"}'))
-    for panel in panels:
-        result.with_panel(panel)
-    return result
+    variables = [any_of("node", 'crashtail_build_info{cluster=~"$cluster"}')]
+    return board("agents", "Whether the agents see everything, and what they cost.", variables, panels)

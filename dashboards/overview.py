@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.builders import dashboard, table
 
-from panels import any_of, bars, board, lines, number, rows, setting, sightings, stacked
+from panels import any_of, bars, board, lines, number, rows, setting, sightings, stacked, totals
 
 SCOPE = 'cluster=~"$cluster", namespace=~"$namespace"'
 WORKLOAD = ["namespace", "workload_type", "workload"]
@@ -42,13 +42,7 @@ def build() -> dashboard.Dashboard:
             f'sum(crashtail_pods{{{SCOPE}, state="cannot_start"}})',
             "orange",
         ),
-        number("Crashes", "Crashes in the time range.", f"sum(increase({crashes}[$__range]))", "orange"),
-        number(
-            "Recovered panics",
-            "Panics and uncaught exceptions that their container outlived, in the time range.",
-            f"sum(increase({recovered}[$__range]))",
-            "yellow",
-        ),
+        *totals(crashes, recovered),
         number(
             "Pods watched",
             "If this is 0, the other zeros mean nothing: check the agents.",
@@ -94,8 +88,5 @@ def build() -> dashboard.Dashboard:
             "cps",
         ).span(24),
     ]
-    result = board("overview", "Overview", "What is crashing now, and why.")
-    result.with_variable(any_of("namespace", 'crashtail_pods{cluster=~"$cluster"}'))
-    for panel in panels:
-        result.with_panel(panel)
-    return result
+    variables = [any_of("namespace", 'crashtail_pods{cluster=~"$cluster"}')]
+    return board("overview", "What is crashing now, and why.", variables, panels)

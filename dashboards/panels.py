@@ -1,6 +1,9 @@
 """The few kinds of panel and variable that the dashboards are made of."""
 
+from collections.abc import Iterable
+
 from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, table, timeseries
+from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.models import common as style
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
@@ -8,11 +11,13 @@ from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 PROMETHEUS = model.DataSourceRef(type_val="prometheus", uid="${datasource}")
 
 
-def board(name: str, title: str, description: str) -> dashboard.Dashboard:
-    """An empty dashboard. Alerts and links depend on its UID."""
+def board(
+    name: str, description: str, variables: Iterable[dashboard.QueryVariable], panels: Iterable[Builder[model.Panel]]
+) -> dashboard.Dashboard:
+    """Alerts and links depend on its UID."""
     siblings = dashboard.DashboardLink("crashtail").type(model.DashboardLinkType.DASHBOARDS).tags(["crashtail"])
-    return (
-        dashboard.Dashboard(f"crashtail / {title}")
+    result = (
+        dashboard.Dashboard(f"crashtail / {name.capitalize()}")
         .uid(f"crashtail-{name}")
         .description(description)
         .tags(["crashtail"])
@@ -23,6 +28,11 @@ def board(name: str, title: str, description: str) -> dashboard.Dashboard:
         .with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))
         .with_variable(any_of("cluster", "crashtail_build_info"))
     )
+    for variable in variables:
+        result.with_variable(variable)
+    for panel in panels:
+        result.with_panel(panel)
+    return result
 
 
 def one_of(label: str, series: str) -> dashboard.QueryVariable:
@@ -42,7 +52,7 @@ def any_of(label: str, series: str) -> dashboard.QueryVariable:
     return one_of(label, series).multi(True).include_all(True).all_value(".*").current(everything)
 
 
-def number(title: str, description: str, expr: str, alarm: str | None = None, width: int = 4) -> stat.Panel:
+def number(title: str, description: str, expr: str, alarm: str | None = None) -> stat.Panel:
     """A figure that reads 0 when there is no series, and takes the alarm's colour above that."""
     steps = [model.Threshold(color="green"), model.Threshold(value=1, color=alarm)] if alarm else []
     return (
@@ -60,9 +70,17 @@ def number(title: str, description: str, expr: str, alarm: str | None = None, wi
             .mode(model.ThresholdsMode.ABSOLUTE)
             .steps(steps or [model.Threshold(color="text")])
         )
-        .span(width)
+        .span(4)
         .height(4)
     )
+
+
+def totals(crashes: str, recovered: str) -> list[stat.Panel]:
+    outlived = "Panics and uncaught exceptions that their container outlived, in the time range."
+    return [
+        number("Crashes", "Crashes in the time range.", f"sum(increase({crashes}[$__range]))", "orange"),
+        number("Recovered panics", outlived, f"sum(increase({recovered}[$__range]))", "yellow"),
+    ]
 
 
 def lines(title: str, description: str, expr: str, legend: str, unit: str = "short") -> timeseries.Panel:

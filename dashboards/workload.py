@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.builders import dashboard
 
-from panels import bars, board, lines, number, one_of, rows, sightings, stacked
+from panels import bars, board, lines, number, one_of, rows, sightings, stacked, totals
 
 FILTERS = ['cluster=~"$cluster"', 'namespace="$namespace"', 'workload_type="$workload_type"', 'workload="$workload"']
 SCOPE = ", ".join(FILTERS)
@@ -25,13 +25,7 @@ def build() -> dashboard.Dashboard:
             "red",
         ),
         number("Bugs", "Distinct crashes and recovered panics in the time range.", f"count({bugs})", "orange"),
-        number("Crashes", "Crashes in the time range.", f"sum(increase({crashes}[$__range]))", "orange"),
-        number(
-            "Recovered panics",
-            "Panics and uncaught exceptions that their container outlived, in the time range.",
-            f"sum(increase({recovered}[$__range]))",
-            "yellow",
-        ),
+        *totals(crashes, recovered),
         number("Error records", "Error records in the time range.", f"sum(increase({errors}[$__range]))"),
         rows(
             "Bugs and their last sighting",
@@ -75,9 +69,8 @@ def build() -> dashboard.Dashboard:
             "0 errors",
         ).span(12),
     ]
-    result = board("workload", "Workload", "One workload's bugs, causes and revisions over time.")
-    for depth, label in enumerate(["namespace", "workload_type", "workload"], start=1):
-        result.with_variable(one_of(label, f"{{{KNOWN}, {', '.join(FILTERS[:depth])}}}"))
-    for panel in panels:
-        result.with_panel(panel)
-    return result
+    variables = [
+        one_of(label, f"{{{KNOWN}, {', '.join(FILTERS[:depth])}}}")
+        for depth, label in enumerate(["namespace", "workload_type", "workload"], start=1)
+    ]
+    return board("workload", "One workload's bugs, causes and revisions over time.", variables, panels)
