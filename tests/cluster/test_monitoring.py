@@ -117,6 +117,24 @@ def test_a_bad_rollout_sends_one_crash_alert_and_then_one_page(stack, incident):
     wait_until(lambda: "(3 of 3 pods)" in json.dumps(stack.api("alerts")), "every replica to loop")
 
 
+def test_the_loop_mutes_the_crash_alert(stack, incident):
+    namespace, _ = incident
+
+    (muted,) = wait_until(lambda: stack.inhibited(namespace=namespace.name), "the inhibition")
+
+    assert muted["labels"]["alertname"] == "CrashtailWorkloadCrashed"
+
+
+def test_the_runbooks_query_finds_the_node(stack, incident):
+    namespace, _ = incident
+    (query,) = re.findall(r"```promql\n(.*?)```", (ROOT / "docs/runbooks.md").read_text(), re.DOTALL)
+    parameters = {"query": query.replace("shop", namespace.name)}
+
+    (found,) = wait_until(lambda: stack.api("query", parameters)["result"], "the sighting")
+
+    assert found["metric"] == {"node": "node-1"}
+
+
 @pytest.mark.parametrize("service", ["/slack", "/pagerduty"])
 def test_the_example_receivers_say_why(stack, incident, service):
     namespace, _ = incident

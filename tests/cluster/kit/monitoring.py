@@ -30,6 +30,7 @@ GROUP_WAIT = 2
 @dataclass
 class Monitoring:
     prometheus: str = field(default_factory=free_address)
+    alertmanager: str = field(default_factory=free_address)
     # What Alertmanager posted, by path: /webhook, and the stand-ins /slack and /pagerduty.
     received: defaultdict[str, list[Object]] = field(default_factory=lambda: defaultdict(list))
 
@@ -49,6 +50,10 @@ class Monitoring:
             if labels.items() <= alert["labels"].items()
         ]
 
+    def inhibited(self, **labels: str) -> list[Object]:
+        alerts = json.loads(http_get(f"http://{self.alertmanager}/api/v2/alerts"))
+        return [a for a in alerts if a["status"]["inhibitedBy"] and labels.items() <= a["labels"].items()]
+
     def wait_for_scrapes(self, count: int) -> None:
         """Returns after so many further scrapes of a ready agent."""
         for _ in range(count):
@@ -59,24 +64,19 @@ class Monitoring:
 @contextmanager
 def monitoring(folder: Path, rules: str) -> Iterator[Monitoring]:
     stack = Monitoring()
-    alertmanager = free_address()
     (folder / "rules.yaml").write_text(rules)
+    alone = ["--storage.path=.", "--cluster.listen-address="]
     with ExitStack() as running:
         webhook = running.enter_context(_webhook(stack.received))
         for program, address, config, flags in [
-            (
-                "prometheus-alertmanager",
-                alertmanager,
-                _routes(webhook, folder),
-                ["--storage.path=.", "--cluster.listen-address="],
-            ),
-            ("prometheus", stack.prometheus, _scrapes(alertmanager), []),
+            ("prometheus-alertmanager", stack.alertmanager, _routes(webhook, folder), alone),
+            ("prometheus", stack.prometheus, _scrapes(stack.alertmanager), []),
         ]:
             (folder / f"{program}.yaml").write_text(yaml.safe_dump(config))
             command = [program, f"--config.file={program}.yaml", f"--web.listen-address={address}", *flags]
             server = running.enter_context(subprocess.Popen(command, cwd=folder))
             running.callback(server.kill)
-        wait_until(lambda: http_get(f"http://{alertmanager}/-/ready"), "Alertmanager")
+        wait_until(lambda: http_get(f"http://{stack.alertmanager}/-/ready"), "Alertmanager")
         stack.wait_for_scrapes(1)
         yield stack
 
