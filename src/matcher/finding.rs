@@ -11,8 +11,8 @@ use super::text::{Text, clip, ellipsize};
 use super::{MAX_CULPRIT, MAX_KEPT_LINE, MAX_SUMMARY, MAX_TRACE, Rules};
 use crate::model::{Bug, Cause, Fingerprint, Runtime};
 
-/// Joins the parts of a summary. Each has a line of its own, so that redaction sees it as it was printed.
-pub(super) const JOINT: &str = "\n; ";
+/// Joins the parts of a summary, so that redaction sees each as it was printed. It then becomes a semicolon.
+pub(super) const JOINT: &str = "\n\n";
 
 /// What a report says about the life of the process, least serious first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

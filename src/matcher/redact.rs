@@ -38,7 +38,7 @@ const SECRETS: [Secret; 8] = [
             | using\ password:\ (?:yes|no)\) ()
             | (?: (?: pass(?:word|wd|phrase)s? | [\W_]pass | pwd | secret | token | credentials? | [?&]sig | signature
                   | (?:api|access|secret|private|account|signing|encryption|license|master|auth)[_.-]?key(?:_base|_id)? )
-                (?: \\*["'] )? [\ \t]* (?: => | := | [:=] | \\u003d ) [\ \t]*
+                (?: \\*["'] )? [\ \t]* (?: => | := | [:=] | \\+u003d ) [\ \t]*
               | --[\w-]*(?:password|passwd|secret|token|api-?key) (?: \\*["'],\ ? | [\ \t]+ ) )
             (?: \\+" ( (?:[^\\\n]|\\+[^"\\\n])* )
               | b?" ( (?:[^"\\\n]|\\.)* )
@@ -84,13 +84,8 @@ pub fn redact(text: &str, extra: &[Regex]) -> String {
     extra.iter().for_each(|pattern| replace(&mut text, pattern));
 
     let mut out = Vec::with_capacity(text.len());
-    for line in text.split_inclusive(|&byte| byte == b'\n') {
-        if is_key_material(line.trim_ascii()) {
-            out.extend_from_slice(REDACTED);
-            out.extend(line.last().filter(|&&byte| byte == b'\n'));
-        } else {
-            out.extend_from_slice(line);
-        }
+    for run in text.chunk_by(|&a, &b| is_base64(a) == is_base64(b)) {
+        out.extend_from_slice(if is_key_material(run) { REDACTED } else { run });
     }
     String::from_utf8(out).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
@@ -115,12 +110,17 @@ fn replace(text: &mut Cow<[u8]>, pattern: &Regex) {
     }
 }
 
-/// A line from the middle of a PEM block, whose first and last lines may not be in view.
-fn is_key_material(line: &[u8]) -> bool {
-    line.len() >= 60
-        && line.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte))
-        && line.iter().filter(|byte| byte.is_ascii_uppercase()).count() >= 10
-        && line.iter().any(u8::is_ascii_lowercase)
+fn is_base64(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'=')
+}
+
+/// A line from the middle of a PEM block, whose first and last lines may not be in view. Names and paths of this length
+/// have fewer capitals.
+fn is_key_material(run: &[u8]) -> bool {
+    run.len() >= 60
+        && run.iter().filter(|byte| byte.is_ascii_uppercase()).count() >= run.len() / 5
+        && run.iter().any(u8::is_ascii_lowercase)
+        && run.iter().any(u8::is_ascii_digit)
 }
 
 #[cfg(test)]

@@ -33,6 +33,7 @@ const LEAKS: &[&str] = &[
     "https://shop.blob.example.com/a?sv=1&sig=§",
     "invalid token: § has expired",
     r"password\u003d§",
+    "MIIEowIBAAKCAQEA§§§§§",
     "X-Api-Key: §",
     "AWS_SECRET_ACCESS_KEY=§",
     "AIza§§",
