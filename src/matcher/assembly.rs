@@ -1,10 +1,28 @@
 //! Decides which report each line starts or continues.
 
 use super::recent::{Place, Recent};
-use super::record::{self, Level, Record};
+use super::record;
 use super::report::Report;
 use super::runtime::{self, Opening};
-use super::{Finding, Rules, Severity};
+use super::{Emit, Finding, Rules, Severity};
+
+/// How closely a line is looked at.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Attention {
+    /// The prefilter passed over it, so it can only match a pattern of the user's.
+    Passing,
+    Picked,
+    /// No shortcut is taken.
+    Full,
+}
+
+pub struct Line<'a> {
+    pub text: &'a str,
+    pub place: Place,
+    pub attention: Attention,
+    /// Gives the lines before it.
+    pub recent: &'a dyn Fn() -> &'a Recent,
+}
 
 /// The reports being read, oldest first. There are at most two for each output: a trace, and an error record that
 /// another thread logged in the middle of it.
@@ -23,18 +41,10 @@ impl Assembly {
         self.open.first().map(|report| report.finding.first)
     }
 
-    /// Reads one line. Only one that the prefilter `picked`, or that the user has a pattern for, can start a report.
-    pub fn read(
-        &mut self,
-        line: &str,
-        place: Place,
-        picked: bool,
-        recent: &Recent,
-        rules: &Rules,
-        emit: &mut dyn FnMut(Finding),
-    ) {
-        let taken = self.open.iter_mut().rev().any(|report| report.offer(line, place));
-        let started = if taken || line.is_empty() { None } else { self.start(line, place, picked, recent, rules) };
+    pub fn read(&mut self, line: &Line, rules: &Rules, emit: &mut Emit) {
+        let place = line.place;
+        let taken = self.open.iter_mut().rev().any(|report| report.offer(line.text, place));
+        let started = if taken || line.text.is_empty() { None } else { self.start(line, rules) };
         let interrupts = |report: &Report| {
             started.as_ref().is_some_and(|new| {
                 let aside = report.has_trace() && !new.has_trace() && new.finding.severity <= Severity::Error;
@@ -48,12 +58,12 @@ impl Assembly {
         }
     }
 
-    pub fn close(&mut self, due: impl Fn(&Finding) -> bool, rules: &Rules, emit: &mut dyn FnMut(Finding)) {
+    pub fn close(&mut self, due: impl Fn(&Finding) -> bool, rules: &Rules, emit: &mut Emit) {
         self.close_reports(|report| due(&report.finding), rules, emit);
         self.open.shrink_to_fit();
     }
 
-    fn close_reports(&mut self, due: impl Fn(&Report) -> bool, rules: &Rules, emit: &mut dyn FnMut(Finding)) {
+    fn close_reports(&mut self, due: impl Fn(&Report) -> bool, rules: &Rules, emit: &mut Emit) {
         while let Some(at) = self.open.iter().position(&due) {
             if let Some(finding) = self.open.remove(at).finish().filter(|finding| !rules.ignores(finding)) {
                 emit(finding);
@@ -61,16 +71,22 @@ impl Assembly {
         }
     }
 
-    fn start(&mut self, line: &str, place: Place, picked: bool, recent: &Recent, rules: &Rules) -> Option<Report> {
+    fn start(&mut self, line: &Line, rules: &Rules) -> Option<Report> {
+        let &Line { text: line, place, attention, recent } = line;
         if let Some((severity, cause)) = rules.meaning_of(line) {
             let finding = Finding::new(severity, cause, &record::message_of(line));
             return Some(Report::of_line(finding, line, place));
         }
-        if !picked {
+        if attention == Attention::Passing {
             return None;
         }
         let record = record::parse(line);
-        let opening = Opening::new(line, record.as_ref(), recent, place);
+        let is_entry = record.is_some() && record::has_header(line);
+        if is_entry && attention == Attention::Picked && !rules.prefilter.may_open_in_record(line) {
+            return Report::of_error(record.as_ref()?, line, place);
+        }
+        let recent = || recent();
+        let opening = Opening::new(line, record.as_ref(), &recent, place);
         let opened = runtime::open(&opening);
         let newest = self.open.iter_mut().rfind(|report| report.finding.last.output == place.output);
         let is_grave =
@@ -81,10 +97,11 @@ impl Assembly {
             (Some(opened), Some(record)) if !opened.finding.certain => {
                 let mut report = Report::of_record(record, line, place);
                 report.adopt(opened);
-                Some(with_embedded(report, record))
+                report.read_fields(record);
+                Some(report)
             }
             (Some(opened), _) => {
-                let first = recent.of(place.output).take(opened.back).last().map_or(place, |line| line.place);
+                let first = recent().of(place.output).take(opened.back).last().map_or(place, |line| line.place);
                 match newest {
                     Some(report) if report.can_adopt(&opened, first.index) => {
                         report.adopt(opened);
@@ -95,15 +112,7 @@ impl Assembly {
                     _ => Some(Report::of_trace(opened, &opening)),
                 }
             }
-            (None, Some(record)) if record.level >= Level::Error => {
-                Some(with_embedded(Report::of_record(record, line, place), record))
-            }
-            (None, _) => None,
+            (None, record) => Report::of_error(record.as_ref()?, line, place),
         }
     }
-}
-
-fn with_embedded(mut report: Report, record: &Record) -> Report {
-    record.embedded().for_each(|text| report.read_embedded(&text));
-    report
 }

@@ -1,6 +1,6 @@
 //! The text of a report, bounded: runtimes put what matters at the start or the end, so the middle gives way.
 
-use super::text::clip;
+use super::text::{Text, clip};
 use super::{MAX_KEPT_LINE, MAX_TRACE};
 
 const HEAD: usize = MAX_TRACE * 5 / 8;
@@ -30,7 +30,7 @@ impl Excerpt {
     }
 
     pub fn first_line(&self) -> &str {
-        self.text.lines().next().unwrap_or_default()
+        self.text.split_at_byte(b'\n').unwrap_or_default().0
     }
 
     pub fn render(&self) -> String {

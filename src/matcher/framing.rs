@@ -41,6 +41,13 @@ impl Stamp {
         Self { bytes, len: len as u8 }
     }
 
+    /// Stays as it is if there is no new one.
+    pub fn update(&mut self, text: &[u8]) {
+        if !text.is_empty() {
+            *self = Self::new(text);
+        }
+    }
+
     pub fn is_missing(&self) -> bool {
         self.len == 0
     }

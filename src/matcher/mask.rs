@@ -11,10 +11,11 @@ pub(super) fn mask_into(out: &mut String, text: &str) {
     let bytes = text.as_bytes();
     let word_end = |from: usize| from + bytes[from..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
     let (mut copied, mut at) = (0, 0);
-    while let Some(digit) = bytes[at..].iter().position(u8::is_ascii_digit) {
+    while let Some(digit) = next_digit(&bytes[at..]) {
+        let digit = at + digit;
         let mut start =
-            at + digit - bytes[at..at + digit].iter().rev().take_while(|b| b.is_ascii_alphanumeric()).count();
-        at = word_end(start);
+            bytes[at..digit].iter().rposition(|byte| !byte.is_ascii_alphanumeric()).map_or(at, |gap| at + gap + 1);
+        at = word_end(digit);
         if !varies(&bytes[start..at]) {
             continue;
         }
@@ -26,7 +27,9 @@ pub(super) fn mask_into(out: &mut String, text: &str) {
             }
             start -= before + 1;
         }
-        while let joints @ 1..=2 = bytes[at..].iter().take(3).take_while(|byte| b"-.:".contains(byte)).count() {
+        while let joints @ 1..=2 =
+            bytes[at..].iter().take(3).take_while(|byte| matches!(byte, b'-' | b'.' | b':')).count()
+        {
             let next = &bytes[at + joints..word_end(at + joints)];
             if next.is_empty() || !(varies(next) || is_group(next)) {
                 break;
@@ -39,11 +42,21 @@ pub(super) fn mask_into(out: &mut String, text: &str) {
     out.push_str(&text[copied..]);
 }
 
+fn next_digit(text: &[u8]) -> Option<usize> {
+    // No early exit within a chunk, so that it is vectorised.
+    let has_digit = |chunk: &&[u8; 16]| chunk.iter().fold(false, |found, byte| found | byte.is_ascii_digit());
+    let skipped = 16 * text.as_chunks().0.iter().take_while(|chunk| !has_digit(chunk)).count();
+    text[skipped..].iter().position(u8::is_ascii_digit).map(|at| skipped + at)
+}
+
 /// Whether a word is a number or an ID, rather than a name such as `x509`, `utf8` or `k8s`.
 fn varies(word: &[u8]) -> bool {
+    if word[0].is_ascii_digit() {
+        return true;
+    }
     let digits = word.iter().filter(|byte| byte.is_ascii_digit()).count();
     let changes = word.windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count();
-    digits > 0 && (word[0].is_ascii_digit() || digits >= 4 || (changes >= 3 && word.len() >= 6) || is_group(word))
+    digits > 0 && (digits >= 4 || (changes >= 3 && word.len() >= 6) || is_group(word))
 }
 
 /// Hexadecimal, or a suffix from Kubernetes' alphabet for generated names, which has no vowels.

@@ -14,6 +14,7 @@ mod last_words;
 mod lines;
 mod mask;
 mod prefilter;
+mod reader;
 mod recent;
 mod record;
 mod redact;
@@ -31,6 +32,9 @@ pub use mask::mask;
 pub use rules::{Rules, UserRules};
 pub use stream::Matcher;
 pub use text::printable;
+
+/// Receives each finding as it is completed. They are boxed, being large and much passed around.
+pub type Emit<'a> = dyn FnMut(Box<Finding>) + 'a;
 
 /// The most of one line that is read, in bytes.
 pub const MAX_LINE: usize = 64 * 1024;

@@ -4,13 +4,16 @@
 //! which could split either. Literals are searched for in whole buffers before any unwrapping, so they must look the
 //! same inside a JSON string. Anchors cost nothing per byte, so they are the better choice wherever one will do.
 
+use std::collections::BTreeSet;
+
 use aho_corasick::{AhoCorasick, MatchKind, packed};
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{record, runtime};
 
 pub struct Prefilter {
     literals: Literals,
+    in_records: Literals,
     anchors: Vec<&'static str>,
     /// A bit for each pair of bytes that an anchor can start with.
     pairs: Box<[[u64; 4]; 256]>,
@@ -22,21 +25,30 @@ enum Literals {
     Automaton(AhoCorasick),
 }
 
+impl Literals {
+    fn new<'a>(words: impl Iterator<Item = &'a &'a str>) -> Result<Self> {
+        let words: BTreeSet<_> = words.collect();
+        Ok(match packed::Config::new().heuristic_pattern_limits(false).builder().extend(&words).build() {
+            Some(searcher) => Self::Vectorised(searcher),
+            None => Self::Automaton(AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(&words)?),
+        })
+    }
+
+    fn find(&self, text: &[u8]) -> Option<usize> {
+        let found = match self {
+            Self::Vectorised(searcher) => searcher.find(text),
+            Self::Automaton(searcher) => searcher.find(text),
+        };
+        found.map(|found| found.start())
+    }
+}
+
 impl Prefilter {
     pub fn new() -> Result<Self> {
         let formats = || runtime::FORMATS.iter();
-        let mut words = vec!["u001b"];
-        for word in record::LITERALS.iter().chain(formats().flat_map(|format| format.literals)) {
-            if !words.contains(word) {
-                words.push(word);
-            }
-        }
-        let literals = match packed::Config::new().heuristic_pattern_limits(false).builder().extend(&words).build() {
-            Some(searcher) => Literals::Vectorised(searcher),
-            None => Literals::Automaton(
-                AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(&words).context("the prefilter")?,
-            ),
-        };
+        let of_runtimes = formats().flat_map(|format| format.literals);
+        let literals = Literals::new(record::LITERALS.iter().chain(of_runtimes).chain(&["u001b"]))?;
+        let in_records = Literals::new(formats().flat_map(|format| format.in_records))?;
 
         let anchors: Vec<_> =
             record::ANCHORS.iter().chain(formats().flat_map(|format| format.anchors)).copied().collect();
@@ -48,17 +60,17 @@ impl Prefilter {
                 [] => {}
             }
         }
-        Ok(Self { literals, anchors, pairs })
+        Ok(Self { literals, in_records, anchors, pairs })
     }
 
     /// Where the next literal starts, or `usize::MAX`.
     pub fn next_literal(&self, block: &[u8], from: usize) -> usize {
-        let rest = &block[from..];
-        let found = match &self.literals {
-            Literals::Vectorised(searcher) => searcher.find(rest),
-            Literals::Automaton(searcher) => searcher.find(rest),
-        };
-        found.map_or(usize::MAX, |found| from + found.start())
+        self.literals.find(&block[from..]).map_or(usize::MAX, |at| from + at)
+    }
+
+    /// Whether a log entry could be the start of some runtime's report.
+    pub fn may_open_in_record(&self, entry: &str) -> bool {
+        self.in_records.find(entry.as_bytes()).is_some()
     }
 
     /// Where the next colour code starts, or `usize::MAX`.

@@ -1,7 +1,10 @@
 //! The last few lines, for reports that are only recognised some way in, and for a container's last words.
 
-use super::framing::{Output, Stamp};
-use super::text::clip;
+use memchr::memrchr;
+
+use super::MAX_LINE;
+use super::framing::{Envelope, Framing, Output, Stamp};
+use super::text::{clip, visible};
 
 /// How many lines are remembered.
 pub const DEPTH: usize = 8;
@@ -41,6 +44,23 @@ impl Recent {
         slot.text.push_str(clip(text, MAX_REMEMBERED));
         slot.place = place;
         self.count += 1;
+    }
+
+    /// Takes in the last of a block of whole lines that ends with number `line`, as if each had been pushed.
+    pub fn catch_up(&mut self, mut block: &[u8], framing: Framing, mut line: u64, uncounted: u64) {
+        let (first, mut scratch) = (self.count, Vec::new());
+        // Newest first, since only then is it known how far back to go.
+        while let Some((_, rest)) = block.split_last().filter(|_| self.count < first + DEPTH) {
+            let start = memrchr(b'\n', rest).map_or(0, |end| end + 1);
+            let envelope = Envelope::open(&rest[start..rest.len().min(start + MAX_LINE + 1)], framing);
+            let place =
+                Place { line, index: line - uncounted, output: envelope.output, stamp: Stamp::new(envelope.stamp) };
+            self.push(&visible(envelope.unescaped(&mut scratch)), place);
+            (block, line) = (&rest[..start], line - 1);
+        }
+        for at in 0..(self.count - first) / 2 {
+            self.lines.swap((first + at) % DEPTH, (self.count - 1 - at) % DEPTH);
+        }
     }
 
     pub fn newest_first(&self) -> impl Iterator<Item = &Remembered> + Clone {

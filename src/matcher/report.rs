@@ -15,7 +15,7 @@ const MESSAGE_LINES: usize = 40;
 const OTHER_OUTPUT_LINES: u64 = 500;
 
 pub struct Report {
-    pub finding: Finding,
+    pub finding: Box<Finding>,
     /// `None` while this is a record with no trace.
     reader: Option<(&'static Format, Box<dyn Reader>)>,
     /// The level of the record that it was logged with.
@@ -31,7 +31,8 @@ pub struct Report {
 }
 
 impl Report {
-    fn new(mut finding: Finding, place: Place) -> Self {
+    fn new(finding: Finding, place: Place) -> Self {
+        let mut finding = Box::new(finding);
         (finding.first, finding.last) = (place, place);
         Self {
             finding,
@@ -59,11 +60,21 @@ impl Report {
         report
     }
 
+    /// A record that is a finding by its level alone.
+    pub fn of_error(record: &Record, line: &str, place: Place) -> Option<Self> {
+        if record.level < Level::Error {
+            return None;
+        }
+        let mut report = Self::of_record(record, line, place);
+        report.read_fields(record);
+        Some(report)
+    }
+
     /// A trace that a runtime printed by itself.
     pub fn of_trace(opened: Opened, opening: &Opening) -> Self {
         let place = opening.place;
         let mut report = Self::new(opened.finding, place);
-        let earlier: Vec<_> = opening.recent.of(place.output).take(opened.back).collect();
+        let earlier: Vec<_> = (opening.recent)().of(place.output).take(opened.back).collect();
         earlier.iter().rev().for_each(|line| report.finding.trace.push(&line.text));
         report.finding.first = earlier.last().map_or(place, |line| line.place);
         report.finding.trace.push(opening.line);
@@ -90,7 +101,7 @@ impl Report {
 
     /// Makes a trace this record's own.
     pub fn adopt(&mut self, opened: Opened) {
-        let record = std::mem::replace(&mut self.finding, opened.finding);
+        let record = std::mem::replace(&mut *self.finding, opened.finding);
         let finding = &mut self.finding;
         let announced = opened.format.is_some_and(|format| {
             record.trace.first_line().contains_any(format.obituaries) || record.message.contains_any(format.obituaries)
@@ -117,12 +128,13 @@ impl Report {
     }
 
     /// Reads the lines that a structured record holds in its fields.
-    pub fn read_embedded(&mut self, text: &str) {
+    pub fn read_fields(&mut self, record: &Record) {
+        let Some(text) = &record.embedded() else { return };
         let mut recent = Recent::default();
         for line in text.lines().map(str::trim_ascii_end) {
             if let Some((_, reader)) = &mut self.reader {
                 reader.read(line, &mut self.finding);
-            } else if let Some(mut opened) = runtime::open(&Opening::embedded(line, &recent)) {
+            } else if let Some(mut opened) = runtime::open(&Opening::embedded(line, &|| &recent)) {
                 // A death that a record quotes is some other process's, or has been caught.
                 if opened.finding.certain || opened.finding.severity == Severity::Terminal {
                     (opened.finding.severity, opened.finding.certain) = (Severity::Error, false);
@@ -208,12 +220,13 @@ impl Report {
         self.over || self.foreign > FOREIGN_LINES || self.doubts > patience
     }
 
-    pub fn finish(mut self) -> Option<Finding> {
+    pub fn finish(mut self) -> Option<Box<Finding>> {
         match self.reader.take() {
             Some((format, mut reader)) => {
                 reader.finish(&mut self.finding);
                 self.finding.runtime = Some(format.runtime);
             }
+            None if self.held.is_empty() => {}
             None => self.finish_record(),
         }
         let finding = &mut self.finding;

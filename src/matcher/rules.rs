@@ -106,7 +106,8 @@ impl Rules {
     }
 
     pub(super) fn ignores(&self, finding: &Finding) -> bool {
-        matches_any(&self.ignore, &[finding.trace.first_line(), &finding.headline, &finding.message])
+        self.ignore.is_some()
+            && matches_any(&self.ignore, &[finding.trace.first_line(), &finding.headline, &finding.message])
     }
 
     pub(super) fn skips(&self, frame: &Frame) -> bool {

@@ -43,7 +43,7 @@ impl Frame {
     pub fn new(function: &str, location: &str) -> Self {
         let (mut file, mut line) = (location, None);
         for _ in 0..2 {
-            if let Some((before, number)) = file.rsplit_once(':').filter(|(_, number)| number.is_number()) {
+            if let Some((before, number)) = file.split_number() {
                 (file, line) = (before, number.parse().ok());
             }
         }

@@ -90,7 +90,7 @@ pub fn unescape_into(out: &mut Vec<u8>, mut text: &[u8]) {
 }
 
 pub fn unescape(text: &str) -> Cow<'_, str> {
-    if memchr(b'\\', text.as_bytes()).is_none() {
+    if text.is_empty() || memchr(b'\\', text.as_bytes()).is_none() {
         return Cow::Borrowed(text);
     }
     let mut out = Vec::with_capacity(text.len());
@@ -125,6 +125,8 @@ pub trait Text {
     fn starts_with_any(&self, prefixes: &[&str]) -> bool;
     fn ends_with_any(&self, suffixes: &[&str]) -> bool;
     fn contains_any(&self, words: &[&str]) -> bool;
+    /// The two sides of `place:number`.
+    fn split_number(&self) -> Option<(&str, &str)>;
     fn is_number(&self) -> bool;
     fn is_indented(&self) -> bool;
     /// The last part of a path.
@@ -134,7 +136,9 @@ pub trait Text {
 impl Text for str {
     #[inline]
     fn around(&self, marker: &str) -> Option<(&str, &str)> {
-        let at = self.contains(marker).then(|| memchr::memmem::find(self.as_bytes(), marker.as_bytes()))??;
+        // Setting up a searcher would take longer than a line takes to search.
+        let (text, marker) = (self.as_bytes(), self.contains(marker).then_some(marker.as_bytes())?);
+        let at = text.windows(marker.len()).position(|window| window[0] == marker[0] && window == marker)?;
         Some((&self[..at], &self[at + marker.len()..]))
     }
 
@@ -150,8 +154,9 @@ impl Text for str {
 
     #[inline]
     fn starts_with_any(&self, prefixes: &[&str]) -> bool {
-        let first = self.as_bytes().first();
-        prefixes.iter().any(|prefix| prefix.as_bytes().first() == first && self.starts_with(prefix))
+        // The last byte tells prefixes apart better than the first, and spares most calls to compare them.
+        let ends_alike = |prefix: &str| self.as_bytes().get(prefix.len().wrapping_sub(1)) == prefix.as_bytes().last();
+        prefixes.iter().any(|prefix| ends_alike(prefix) && self.starts_with(prefix))
     }
 
     #[inline]
@@ -172,6 +177,12 @@ impl Text for str {
     #[inline]
     fn contains_any(&self, words: &[&str]) -> bool {
         words.iter().any(|word| self.contains(word))
+    }
+
+    #[inline]
+    fn split_number(&self) -> Option<(&str, &str)> {
+        let (place, number) = self.split_at(self.bytes().rposition(|byte| !byte.is_ascii_digit())? + 1);
+        place.strip_suffix(':').zip(Some(number).filter(|number| !number.is_empty()))
     }
 
     fn is_number(&self) -> bool {

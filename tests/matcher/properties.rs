@@ -46,10 +46,10 @@ fn log() -> impl Strategy<Value = Vec<u8>> {
 /// The findings, and what the last lines would say of an exit.
 fn findings<'a>(mut matcher: Matcher, chunks: impl Iterator<Item = &'a [u8]>) -> Vec<(Severity, u64, Bug)> {
     let mut found = Vec::new();
-    let mut note = |finding: Finding| found.push((finding.severity, finding.line(), finding.bug(&RULES)));
+    let mut note = |finding: Box<Finding>| found.push((finding.severity, finding.line(), finding.bug(&RULES)));
     chunks.for_each(|chunk| matcher.feed(chunk, &mut note));
     matcher.finish(&mut note);
-    note(matcher.last_lines(0));
+    note(matcher.last_lines(0).into());
     found
 }
 

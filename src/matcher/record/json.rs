@@ -9,13 +9,10 @@ pub fn parse(line: &str) -> Option<Record<'_>> {
     let mut record = Record::new(Level::Info);
     let (mut named, mut numbered, mut verbosity) = (None, None, false);
     for (key, value) in Fields::of(line) {
-        match (key, value.raw.as_bytes().first()) {
-            (
-                "level" | "lvl" | "severity" | "levelname" | "level_name" | "levelName" | "log.level" | "loglevel"
-                | "logLevel" | "LogLevel" | "log_level" | "Level" | "@l" | "@level" | "severity_text" | "SeverityText"
-                | "L",
-                _,
-            ) => match value.raw {
+        match key {
+            "level" | "lvl" | "severity" | "levelname" | "level_name" | "levelName" | "log.level" | "loglevel"
+            | "logLevel" | "LogLevel" | "log_level" | "Level" | "@l" | "@level" | "severity_text" | "SeverityText"
+            | "L" => match value.raw {
                 "50" => numbered = Some(Level::Error),
                 "60" => numbered = Some(Level::Fatal),
                 "40" => numbered = Some(Level::Warning),
@@ -23,15 +20,15 @@ pub fn parse(line: &str) -> Option<Record<'_>> {
                 name if named.is_none() => (named, record.exits) = (Level::named(name), name == "fatal"),
                 _ => {}
             },
-            ("s", _) if line.starts_with(r#"{"t":"#) => {
+            "s" if line.starts_with(r#"{"t":"#) => {
                 named = Some(match value.raw {
                     "F" => Level::Fatal,
                     "E" => Level::Error,
                     _ => Level::Info,
                 });
             }
-            ("v", _) => verbosity = true,
-            (_, Some(b'{')) if !value.escaped => {
+            "v" => verbosity = true,
+            _ if is_object(value) => {
                 // ECS nests the level, and Loguru nests it twice.
                 let level = match key {
                     "log" => field(value.raw, "level"),
@@ -41,7 +38,7 @@ pub fn parse(line: &str) -> Option<Record<'_>> {
                 named = named.or(level.and_then(Level::named));
                 note_object(&mut record, key, value.raw);
             }
-            (_, Some(b'[')) if !value.escaped => {}
+            _ if value.nested => {}
             _ => record.note(key, value),
         }
     }
@@ -49,6 +46,10 @@ pub fn parse(line: &str) -> Option<Record<'_>> {
     let by_klog = line.starts_with(r#"{"ts":"#) && !record.caller.is_empty() && line.contains(r#","err":"#);
     record.level = named.or(numbered).or((by_klog && !verbosity).then_some(Level::Error))?;
     Some(record)
+}
+
+fn is_object(value: Value) -> bool {
+    value.nested && value.raw.starts_with('{')
 }
 
 fn field<'a>(object: &'a str, name: &str) -> Option<&'a str> {
@@ -63,10 +64,10 @@ pub(super) fn note_object<'a>(record: &mut Record<'a>, name: &str, object: &'a s
     }
     for (key, value) in Fields::of(object) {
         match key {
-            _ if !value.escaped && value.raw.starts_with('{') && !is_error && key == "error" => {
+            _ if is_object(value) && !is_error && key == "error" => {
                 note_object(record, key, value.raw);
             }
-            _ if !value.escaped => {}
+            _ if value.nested => {}
             "message" | "msg" | "Message" | "exception_message" if is_error || name != "fields" => {
                 record.note("error", value);
             }
@@ -91,16 +92,16 @@ impl<'a> Iterator for Fields<'a> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let rest = self.rest.strip_prefix(',').unwrap_or(self.rest).trim_ascii_start();
-        let (key, rest) = split_quoted(rest.strip_prefix('"')?);
+        // Keys are too short for a vectorised search to pay.
+        let rest = rest.strip_prefix('"')?;
+        let (key, rest) = rest.split_at(rest.bytes().position(|byte| byte == b'"')?);
+        let rest = &rest[1..];
         let rest = rest.trim_ascii_start().strip_prefix(':')?.trim_ascii_start();
         let (value, rest) = match rest.strip_prefix('"') {
-            Some(string) => {
-                let (value, rest) = split_quoted(string);
-                (Value::quoted(value), rest)
-            }
+            Some(string) => Value::quoted(string),
             None => {
                 let (value, rest) = rest.split_at(value_end(rest));
-                (Value::literal(value.trim_ascii_end()), rest)
+                (Value { nested: value.starts_with(['{', '[']), ..Value::literal(value.trim_ascii_end()) }, rest)
             }
         };
         self.rest = rest.trim_ascii_start();

@@ -1,20 +1,21 @@
 //! Records of `key=value` pairs: logrus, slog, go-kit, log15 and others.
 
 use super::{Level, Record, Value};
-use crate::matcher::text::split_quoted;
+use crate::matcher::text::Text;
 
 pub fn parse(line: &str) -> Option<Record<'_>> {
+    line.split_at_byte(b'=')?;
     // Go's `log` package may have put its date and time in front.
     let mut rest = line;
     while rest.starts_with(|c: char| c.is_ascii_digit()) {
-        rest = rest.split_once(' ')?.1.trim_ascii_start();
+        rest = rest.split_at_byte(b' ')?.1.trim_ascii_start();
     }
     let mut record = Record::new(Level::Info);
     let mut level = None;
     while let Some((key, value, after)) = pair(rest) {
         match key {
             "level" | "lvl" | "severity" | "loglevel" | "log.level" | "at" if level.is_none() => {
-                level = if value.raw == "err" && !value.escaped { Some(Level::Error) } else { Level::named(value.raw) };
+                level = if value.raw == "err" { Some(Level::Error) } else { Level::named(value.raw) };
                 record.exits = value.raw == "fatal";
             }
             _ => record.note(key, value),
@@ -36,18 +37,21 @@ pub(super) fn note_pairs<'a>(record: &mut Record<'a>, mut text: &'a str) {
     }
 }
 
-fn pair(text: &str) -> Option<(&str, Value<'_>, &str)> {
+pub(super) fn pair(text: &str) -> Option<(&str, Value<'_>, &str)> {
     let text = text.trim_ascii_start();
-    let length = text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"_.-/@".contains(byte)).count();
+    let length = text
+        .bytes()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-' | b'/' | b'@'))
+        .count();
     let (key, rest) = text.split_at(length);
     let rest = rest.strip_prefix('=').filter(|_| length > 0)?;
     Some(match rest.strip_prefix('"') {
         Some(string) => {
-            let (value, rest) = split_quoted(string);
-            (key, Value::quoted(value), rest)
+            let (value, rest) = Value::quoted(string);
+            (key, value, rest)
         }
         None => {
-            let (value, rest) = rest.split_once(' ').unwrap_or((rest, ""));
+            let (value, rest) = rest.split_at_byte(b' ').unwrap_or((rest, ""));
             (key, Value::literal(value), rest)
         }
     })

@@ -8,15 +8,16 @@ mod plain;
 use std::borrow::Cow;
 
 use super::stack::Frame;
-use super::text::{Text, unescape};
+use super::text::{Text, split_quoted, unescape};
 use super::{Finding, Severity};
 use crate::model::{Cause, Runtime};
 
 /// Every spelling of a level from `Error` up holds one of these, or starts its line with one of the anchors.
+/// A literal of under four bytes would make the search for all of them much slower.
 pub const LITERALS: &[&str] = &[
-    "rror", "ERR", "atal", "FATA", "FTL", "anic", "PANI", "PNC", "crit", "Crit", "CRIT", "merg", "EMER", "lert",
-    "ALER", "SEVE", "eror", "EROR", "=err", "[err", "\"err", "\":50", "\":60", "\": 50", "\": 60", "\"E\"", "\"F\"",
-    "\"E\\", "\"F\\",
+    "rror", "ERRO", "ERR]", "ERR ", "atal", "FATA", "FTL]", "FTL ", "anic", "PANI", "PNC ", "crit", "Crit", "CRIT",
+    "merg", "EMER", "lert", "ALER", "SEVE", "eror", "EROR", "=err", "[err", "\"err", "\":50", "\":60", "\": 50",
+    "\": 60", "\"E\",", "\"F\",", "\"E\\\"", "\"F\\\"",
 ];
 pub const ANCHORS: &[&str] = &["E0", "E1", "E2", "F0", "F1", "F2", "fail: "];
 
@@ -43,11 +44,12 @@ impl Level {
             | "TRAC" | "trce" | "TRC" | "verbose" | "VERBOSE" | "Verbose" | "VRB" | "FINE" | "FINER" | "FINEST"
             | "CONFIG" | "Note" | "System" | "STATEMENT" | "CONTEXT" | "SUCCESS" => Self::Info,
             "warn" | "WARN" | "Warn" | "warning" | "WARNING" | "Warning" | "WRN" | "DETAIL" | "HINT" => Self::Warning,
-            "error" | "ERROR" | "Error" | "ERRO" | "ERR" | "eror" | "EROR" | "SEVERE" | "dpanic" | "DPANIC"
-            | "alert" | "ALERT" | "Alert" => Self::Error,
-            "fatal" | "FATAL" | "Fatal" | "FATA" | "FTL" | "panic" | "PANIC" | "Panic" | "PANI" | "PNC" | "crit"
-            | "CRIT" | "critical" | "CRITICAL" | "Critical" | "emerg" | "EMERG" | "emergency" | "EMERGENCY"
-            | "Emergency" => Self::Fatal,
+            "error" | "ERROR" | "Error" | "ERRO" | "eror" | "EROR" | "SEVERE" | "dpanic" | "DPANIC" | "alert"
+            | "ALERT" | "Alert" => Self::Error,
+            "fatal" | "FATAL" | "Fatal" | "FATA" | "panic" | "PANIC" | "Panic" | "PANI" | "crit" | "CRIT"
+            | "critical" | "CRITICAL" | "Critical" | "emerg" | "EMERG" | "emergency" | "EMERGENCY" | "Emergency" => {
+                Self::Fatal
+            }
             // slog numbers the levels that a program adds.
             _ if word.starts_with("ERROR+") => Self::Error,
             _ => return None,
@@ -60,15 +62,23 @@ impl Level {
 pub struct Value<'a> {
     pub raw: &'a str,
     escaped: bool,
+    /// A JSON object or array.
+    nested: bool,
 }
 
 impl<'a> Value<'a> {
     fn literal(raw: &'a str) -> Self {
-        Self { raw, escaped: false }
+        Self { raw, ..Self::default() }
     }
 
-    fn quoted(raw: &'a str) -> Self {
-        Self { raw, escaped: true }
+    /// Splits what follows an opening quote into the string and the rest.
+    fn quoted(text: &'a str) -> (Self, &'a str) {
+        // Most strings end before any backslash comes.
+        if let Some(end) = memchr::memchr2(b'"', b'\\', text.as_bytes()).filter(|&end| text.as_bytes()[end] == b'"') {
+            return (Self::literal(&text[..end]), &text[end + 1..]);
+        }
+        let (raw, rest) = split_quoted(text);
+        (Self { raw, escaped: true, nested: false }, rest)
     }
 
     pub fn text(self) -> Cow<'a, str> {
@@ -129,7 +139,7 @@ impl<'a> Record<'a> {
             | "throwable"
             | "S" => &mut self.stack,
             "caller" | "source" | "file" | "C" | "@caller" | "panic.location" => {
-                if value.raw.rsplit_once(':').is_some_and(|(file, line)| file.contains('.') && line.is_number()) {
+                if value.raw.split_number().is_some_and(|(file, _)| file.bytes().rev().any(|byte| byte == b'.')) {
                     self.caller = value.raw;
                 }
                 return;
@@ -151,36 +161,41 @@ impl<'a> Record<'a> {
         };
         let (message, error) =
             (self.message.text(), if self.error.raw.is_empty() { self.panic } else { self.error }.text());
-        let (message, more) = split_first_line(&message);
+        // Only an escape can put a second line into a field.
+        let (message, more) =
+            if matches!(message, Cow::Owned(_)) { split_first_line(&message) } else { (message.trim_ascii(), "") };
         let error = match split_first_line(&error) {
             (first, _) if !first.ends_with(':') => first,
             _ => error.trim(),
         };
-        let mut finding = match (message.trim_end_matches([':', '.', ' ']), error) {
-            ("", error) => Finding::new(severity, cause, error),
-            (_, error) if error.is_empty() || message.contains(error) => Finding::new(severity, cause, message),
-            (message, error) => Finding::new(severity, cause, &[message, ": ", error].concat()),
-        };
+        let mut finding = Finding::new(severity, cause, if message.is_empty() { error } else { message });
+        if !error.is_empty() && !finding.message.contains(error) {
+            finding.set_message(&[message.trim_end_matches([':', '.', ' ']), ": ", error].concat());
+        }
         if !more.is_empty() && !more.contains_any(&["goroutine ", "  at ", "\tat ", "Traceback"]) {
             finding.add_detail(more);
         }
         finding.certain = self.exits;
-        finding.runtime = self.runtime.or(self.caller.contains(".go:").then_some(Runtime::Go));
+        finding.runtime = self.runtime.or(self
+            .caller
+            .split_number()
+            .is_some_and(|(file, _)| file.ends_with(".go"))
+            .then_some(Runtime::Go));
         finding.site = (!self.caller.is_empty()).then(|| Frame::new("", self.caller));
         finding
     }
 
-    /// The fields that may hold a trace.
-    pub fn embedded(&self) -> impl Iterator<Item = Cow<'a, str>> {
-        let lines = [self.message, self.error].into_iter().filter(|value| value.escaped && value.raw.contains("\\n"));
+    /// The field that may hold a trace.
+    pub fn embedded(&self) -> Option<Cow<'a, str>> {
+        let has_lines = |value: &Value| value.escaped && value.raw.contains("\\n");
         let own_field = Some(self.stack).filter(|stack| stack.raw.len() > 8);
-        own_field.into_iter().chain(lines).take(1).map(Value::text)
+        own_field.or_else(|| [self.message, self.error].into_iter().find(has_lines)).map(Value::text)
     }
 }
 
 fn split_first_line(text: &str) -> (&str, &str) {
     let text = text.trim_ascii();
-    text.split_once('\n').unwrap_or((text, ""))
+    text.split_at_byte(b'\n').unwrap_or((text, ""))
 }
 
 pub fn parse(line: &str) -> Option<Record<'_>> {
@@ -201,13 +216,18 @@ pub fn message_of(line: &str) -> String {
 
 /// Whether the line looks like the start of a new entry, of any level, and so cannot be the rest of a message.
 pub fn is_entry(line: &str) -> bool {
-    match line.strip_prefix('[').unwrap_or(line).as_bytes() {
+    // Some loggers stamp the first line of an exception, and no level comes with it.
+    let is_stamped = line.strip_prefix('[').unwrap_or(line).starts_with(|c: char| c.is_ascii_digit());
+    has_header(line) && (!is_stamped || !line.contains("Error: ") || parse(line).is_some())
+}
+
+/// Whether the line starts with a time, a level or a JSON object.
+pub fn has_header(line: &str) -> bool {
+    let line = line.strip_prefix('[').unwrap_or(line);
+    match line.as_bytes() {
         [b'{', b'"', ..] | [b'I' | b'W' | b'E' | b'F', b'0'..=b'2', b'0'..=b'9', ..] => true,
-        [b'0'..=b'9', b'0'..=b'9', b':', ..] | [b'0'..=b'9', _, _, b'0'..=b'9', b'-' | b'/', ..] => {
-            // Some loggers stamp the first line of an exception, and no level comes with it.
-            !line.contains("Error: ") || parse(line).is_some()
-        }
+        [b'0'..=b'9', b'0'..=b'9', b':', ..] | [b'0'..=b'9', _, _, b'0'..=b'9', b'-' | b'/', ..] => true,
         [b'I' | b'W' | b'E' | b'F' | b'D', b',', b' ', b'[', ..] => true,
-        _ => line.strip_prefix('[').unwrap_or(line).starts_with_any(ENTRY_STARTS),
+        _ => line.starts_with_any(ENTRY_STARTS),
     }
 }

@@ -65,6 +65,9 @@ fn level_of(before: &str, word: &str, after: &str, names: usize) -> Option<Level
     match word {
         "fail" if before.is_empty() && labelled => return Some(Level::Error),
         "err" if before.ends_with('[') && after.starts_with(']') => return Some(Level::Error),
+        "ERR" if after.starts_with([' ', ']']) => return Some(Level::Error),
+        "FTL" if after.starts_with([' ', ']']) => return Some(Level::Fatal),
+        "PNC" if after.starts_with(' ') => return Some(Level::Fatal),
         // Go's own panics, and its runtime's errors, are not records.
         "panic" | "Panic" if !fenced => return None,
         _ => {}
@@ -100,7 +103,7 @@ fn record<'a>(level: Level, word: &str, after: &'a str, bracketed: bool) -> Reco
     if let Some(columns) = rest.strip_prefix('\t') {
         return zap_console(record, columns);
     }
-    if let Some((_, message)) = rest.after(" --- [").and_then(|spring| spring.split_once(" : ")) {
+    if let Some((_, message)) = rest.after(" --- [").and_then(|spring| spring.around(" : ")) {
         rest = message;
     } else if let Some((_, message)) = rest
         .strip_prefix(':')
@@ -115,7 +118,8 @@ fn record<'a>(level: Level, word: &str, after: &'a str, bracketed: bool) -> Reco
         message = "";
     }
     // Fields in logfmt may follow the message. All but the error stay out of the summary.
-    if let Some(at) = [" error=", " err="].iter().find_map(|key| Some(message.around(key)?.0.len())) {
+    let has_pairs = message.split_at_byte(b'=').is_some();
+    if has_pairs && let Some(at) = [" error=", " err="].iter().find_map(|key| Some(message.around(key)?.0.len())) {
         logfmt::note_pairs(&mut record, &message[at..]);
         if message[at..].split_once('=').is_some_and(|(_, value)| value.starts_with('"')) {
             message = &message[..at];
@@ -138,7 +142,7 @@ fn skip_fields<'a>(record: &mut Record<'a>, mut rest: &'a str) -> &'a str {
         }
         let (field, after) = match rest.strip_prefix(['[', '(']) {
             Some(inside) => inside.split_once(if rest.starts_with('[') { ']' } else { ')' }).unwrap_or_default(),
-            None => rest.split_once(' ').unwrap_or_default(),
+            None => rest.split_at_byte(b' ').unwrap_or_default(),
         };
         let is_field = rest.starts_with('[')
             || (rest.starts_with('(') && !field.contains(' '))

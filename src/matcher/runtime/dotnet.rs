@@ -10,7 +10,8 @@ use crate::model::{Cause, Runtime};
 pub static FORMAT: Format = Format {
     runtime: Runtime::Dotnet,
     anchors: &["at ", "Unhandled ", "Stack overflow", "Process ", "Out of memory.", "You must install"],
-    literals: &["rror", "ERR"],
+    literals: &["rror", "ERRO"],
+    in_records: &["UNHANDLED"],
     obituaries: &["terminated unexpectedly", "Hosting failed to start", "Application startup exception", "StopHost"],
     open,
 };

@@ -23,7 +23,8 @@ pub static FORMAT: Format = Format {
         "escript: ",
         "BOOT FAILED",
     ],
-    literals: &["rror", "ERR"],
+    literals: &["rror", "ERRO"],
+    in_records: &[" terminating", "raised an", "exit value"],
     obituaries: &[],
     open,
 };

@@ -13,6 +13,7 @@ pub static FORMAT: Format = Format {
     runtime: Runtime::Go,
     anchors: &["goroutine ", "SIG", "/", "flag provided", "unknown flag"],
     literals: &["anic", "PANI", "rror"],
+    in_records: &["anic", "PANI"],
     obituaries: &[],
     open,
 };
@@ -176,7 +177,7 @@ fn open_caught(opening: &Opening) -> Option<Opened> {
     let said = |phrase| message.around(phrase).filter(|(before, _)| !before.contains(['"', '\'']));
     // Unless it is stated beyond doubt, it takes frames to make it a finding.
     let (severity, stated, value) = if let Some((before, value)) = said("panic serving ") {
-        (Severity::Recovered, !before.trim_end_matches("http: ").contains(": "), value.after(": ")?)
+        (Severity::Recovered, !before.strip_suffix("http: ").unwrap_or(before).contains(": "), value.after(": ")?)
     } else if let Some((_, value)) = RECOVERIES.iter().find_map(|phrase| said(phrase)) {
         (Severity::Recovered, is_error, value)
     } else if let Some((_, value)) = said("Observed a panic") {
@@ -209,16 +210,15 @@ fn is_goroutine(line: &str) -> bool {
 fn location(line: &str) -> Option<&str> {
     let text = line.trim_ascii_start();
     let (place, rest) = text.split_at_byte(b' ').unwrap_or((text, ""));
-    let file = place.trim_end_matches(|c: char| c.is_ascii_digit());
-    let is_source =
-        file.ends_with_any(&[".go:", ".s:"]) || rest.starts_with("+0x") || file.starts_with(['<', '?', '_']);
-    (file.len() < place.len() && file.ends_with(':') && is_source).then_some(place)
+    let (file, _) = place.split_number()?;
+    (file.ends_with_any(&[".go", ".s"]) || rest.starts_with("+0x") || file.starts_with(['<', '?', '_']))
+        .then_some(place)
 }
 
 /// The name in a frame's first line, which has arguments if the runtime printed it and none if a logger did.
 fn function(line: &str) -> Option<&str> {
     let name = if line.ends_with(')') { &line[..memchr::memrchr(b'(', line.as_bytes())?] } else { line };
-    let is_name = name.contains('.') && memchr::memchr3(b' ', b'"', b'=', name.as_bytes()).is_none();
+    let is_name = name.split_at_byte(b'.').is_some() && memchr::memchr3(b' ', b'"', b'=', name.as_bytes()).is_none();
     (is_name || name == "panic").then_some(name)
 }
 
@@ -343,7 +343,8 @@ impl Goroutines {
 impl Reader for Goroutines {
     fn read(&mut self, line: &str, finding: &mut Finding) -> Step {
         // klog indents a stack that is the value of a field, and chi marks the frame at fault.
-        let text = line.trim_ascii_start().trim_start_matches("->").trim_ascii_start();
+        let text = line.trim_ascii_start();
+        let text = text.strip_prefix("->").map_or(text, str::trim_ascii_start);
         let in_message = self.state == State::Message;
         if is_goroutine(text) {
             return self.begin_goroutine(text, finding);

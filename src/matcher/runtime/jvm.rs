@@ -11,6 +11,7 @@ pub static FORMAT: Format = Format {
     runtime: Runtime::Jvm,
     anchors: &["at ", "Exception in thread", "# There is insufficient", "APPLICATION FAILED", "no main manifest"],
     literals: &["rror"],
+    in_records: &[],
     obituaries: &[
         "Application run failed",
         "Application startup failed",
@@ -125,7 +126,7 @@ fn open(opening: &Opening) -> Option<Opened> {
 fn frame(line: &str) -> Option<(&str, &str)> {
     let (method, rest) = line.trim_ascii_start().strip_prefix("at ")?.split_at_byte(b'(')?;
     let (source, _) = rest.split_at_byte(b')')?;
-    let is_source = source.ends_with(|c: char| c.is_ascii_digit()) && source.contains(':')
+    let is_source = source.split_number().is_some()
         || source.ends_with_any(&[".java", ".kt", ".scala", "Native Method", "Unknown Source", "<generated>"]);
     (is_source && !method.ends_with(' ')).then_some((method, source))
 }

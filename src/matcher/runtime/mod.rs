@@ -39,6 +39,8 @@ pub struct Format {
     pub anchors: &'static [&'static str],
     /// At least four bytes each, with no quote or backslash. Each one slows the search of every log a little.
     pub literals: &'static [&'static str],
+    /// Every log entry that `open` accepts holds one of these. Most entries are then spared the call.
+    pub in_records: &'static [&'static str],
     /// Words with which programs introduce the trace of what they are about to die of.
     pub obituaries: &'static [&'static str],
     pub open: fn(&Opening) -> Option<Opened>,
@@ -50,12 +52,17 @@ pub struct Opening<'a> {
     /// The first line of the record's message, or the whole line if it is no record.
     pub message: Cow<'a, str>,
     pub record: Option<&'a Record<'a>>,
-    pub recent: &'a Recent,
+    pub recent: &'a dyn Fn() -> &'a Recent,
     pub place: Place,
 }
 
 impl<'a> Opening<'a> {
-    pub fn new(line: &'a str, record: Option<&'a Record<'a>>, recent: &'a Recent, place: Place) -> Self {
+    pub fn new(
+        line: &'a str,
+        record: Option<&'a Record<'a>>,
+        recent: &'a dyn Fn() -> &'a Recent,
+        place: Place,
+    ) -> Self {
         let message = match record.map_or(Cow::Borrowed(line), |record| record.message.text()) {
             Cow::Owned(text) => Cow::Owned(text.trim_ascii().lines().next().unwrap_or_default().to_owned()),
             line => line,
@@ -64,13 +71,13 @@ impl<'a> Opening<'a> {
     }
 
     /// A line from inside a record's field.
-    pub fn embedded(line: &'a str, recent: &'a Recent) -> Self {
+    pub fn embedded(line: &'a str, recent: &'a dyn Fn() -> &'a Recent) -> Self {
         Self::new(line, None, recent, Place::default())
     }
 
     /// The lines before it that were not blank, nearest first.
     pub fn before(&self) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
-        self.recent.of(self.place.output).map(|line| line.text.as_str())
+        (self.recent)().of(self.place.output).map(|line| line.text.as_str())
     }
 
     /// Whether it is the first in a row of lines of its sort.
@@ -79,7 +86,7 @@ impl<'a> Opening<'a> {
     }
 
     pub fn follows_blank(&self) -> bool {
-        self.recent.of(self.place.output).next().is_some_and(|line| line.place.index + 1 < self.place.index)
+        (self.recent)().of(self.place.output).next().is_some_and(|line| line.place.index + 1 < self.place.index)
     }
 
     /// Whether it is a record below the level of an error, which may well be quoting someone else's crash.

@@ -23,7 +23,8 @@ pub static FORMAT: Format = Format {
         "double free",
         "corrupted ",
     ],
-    literals: &["rror", "ERR", "crit", "FATA", "Assertion", "ignal", "GLIBC"],
+    literals: &["rror", "ERRO", "crit", "Assertion", "ignal", "GLIBC"],
+    in_records: &["ignal", "Caught ", "*** SIG"],
     obituaries: &[],
     open,
 };
@@ -91,7 +92,7 @@ fn open(opening: &Opening) -> Option<Opened> {
         Backtrace.read(line, &mut finding);
         return Some(Opened::new(finding, Backtrace));
     }
-    if !opening.is_aside() && is_load_failure(line) {
+    if opening.record.is_none() && is_load_failure(line) {
         let finding = Finding::new(Severity::Fatal, Cause::Fatal, line);
         let repeated = opening.before().next().is_some_and(is_load_failure);
         return Some(Opened::line(finding.echoing(repeated)));

@@ -10,7 +10,8 @@ use crate::model::{Cause, Runtime};
 pub static FORMAT: Format = Format {
     runtime: Runtime::Node,
     anchors: &["at ", "^", "# Fatal"],
-    literals: &["rror", "ERR"],
+    literals: &["rror", "ERRO"],
+    in_records: &["FATAL ERROR"],
     obituaries: &[
         "ncaught exception",
         "ncaught Exception",
@@ -58,9 +59,8 @@ fn frame(line: &str) -> Option<(&str, &str)> {
         }
         None => ("", text),
     };
-    let mut numbers = place.rsplit(':').take(2);
-    (numbers.all(str::is_number) && place.contains(':') || matches!(place, "<anonymous>" | "native"))
-        .then_some((function, place))
+    let has_column = place.split_number().is_some_and(|(line, _)| line.split_number().is_some());
+    (has_column || matches!(place, "<anonymous>" | "native")).then_some((function, place))
 }
 
 fn origin(place: &str) -> Origin {

@@ -6,7 +6,8 @@ use crate::matcher::text::Text;
 use crate::matcher::{Finding, Severity};
 use crate::model::{Cause, Runtime};
 
-pub static FORMAT: Format = Format { runtime: Runtime::Php, anchors: &[], literals: &["rror"], obituaries: &[], open };
+pub static FORMAT: Format =
+    Format { runtime: Runtime::Php, anchors: &[], literals: &["rror"], in_records: &["PHP "], obituaries: &[], open };
 
 fn open(opening: &Opening) -> Option<Opened> {
     let line = opening.line;

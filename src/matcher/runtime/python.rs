@@ -12,6 +12,7 @@ pub static FORMAT: Format = Format {
     runtime: Runtime::Python,
     anchors: &["File "],
     literals: &["(most", "rror"],
+    in_records: &["(most"],
     obituaries: &["Exception in worker process", "Unrecoverable error"],
     open,
 };
@@ -68,9 +69,9 @@ fn frame(line: &str) -> Option<(&str, &str, &str)> {
         return Some((file, number, function));
     }
     // Loguru points at the frame that caught it.
-    let (file, rest) = line.trim_start_matches([' ', '>']).strip_prefix("File \"")?.split_once('"')?;
+    let (file, rest) = line.trim_start_matches([' ', '>']).strip_prefix("File \"")?.split_at_byte(b'"')?;
     let rest = rest.strip_prefix(", line ")?;
-    let (number, function) = rest.split_once(' ').unwrap_or((rest, ""));
+    let (number, function) = rest.split_at_byte(b' ').unwrap_or((rest, ""));
     Some((file, number.trim_end_matches(','), function.strip_prefix("in ").unwrap_or(function)))
 }
 

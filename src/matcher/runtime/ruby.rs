@@ -11,6 +11,7 @@ pub static FORMAT: Format = Format {
     runtime: Runtime::Ruby,
     anchors: &[],
     literals: &[":in ", "[BUG", "rror"],
+    in_records: &[],
     obituaries: &["failed to load command", " aborted!", "Unable to load application"],
     open,
 };

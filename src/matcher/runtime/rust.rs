@@ -11,6 +11,7 @@ pub static FORMAT: Format = Format {
     runtime: Runtime::Rust,
     anchors: &["thread ", "memory allocation of", "Caused by:"],
     literals: &["anic", "rror"],
+    in_records: &["anic"],
     obituaries: &[],
     open,
 };

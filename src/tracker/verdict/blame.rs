@@ -109,7 +109,9 @@ impl Evidence<'_> {
         if !finding.has_frames() {
             // A fatal record may say no more than that the program is giving up, or may have been survived.
             let is_near = |error: &&Finding| is_sequel(error, &finding, 2);
-            self.suspects.errors.iter().rfind(is_near).cloned().inspect(|error| finding.mention("", error));
+            if let Some(error) = self.suspects.errors().find(is_near) {
+                finding.mention("", error);
+            }
             if !finding.certain && finding.severity == Severity::Fatal && finding.cause == Cause::Fatal {
                 finding.mention("", &self.matcher.last_lines(finding.span().1));
             }
@@ -133,7 +135,7 @@ impl Evidence<'_> {
 
     /// An exception that was caught and logged, if the log ends with it.
     pub(super) fn last_exception(&self) -> Option<Finding> {
-        let error = self.suspects.errors.iter().rfind(|error| error.is_exception())?;
+        let error = self.suspects.errors().find(|error| error.is_exception())?;
         let is_last =
             Window::LAST_MOMENTS.holds(error, self.end) && self.matcher.lines_after(error.span().1).count() <= 3;
         let mut error = is_last.then(|| error.clone())?;
@@ -144,7 +146,8 @@ impl Evidence<'_> {
     /// An echo says that something failed. The exception logged just before it says what.
     fn with_reason(&self, finding: Finding) -> Finding {
         let is_reason = |error: &&Finding| error.is_exception() && is_sequel(error, &finding, SAME_DEATH_LINES);
-        match self.suspects.errors.iter().rfind(is_reason) {
+        let reason = self.suspects.errors().find(is_reason);
+        match reason {
             Some(reason) if finding.echo => reason.clone().with_sequel(&finding),
             _ => finding,
         }
@@ -152,7 +155,7 @@ impl Evidence<'_> {
 
     /// The last error, with those directly before it.
     fn last_error(&self) -> Option<Finding> {
-        let mut recent = self.suspects.errors.iter().rev().filter(|error| Window::LAST_ERROR.holds(error, self.end));
+        let mut recent = self.suspects.errors().filter(|error| Window::LAST_ERROR.holds(error, self.end));
         let mut last = recent.next()?.clone();
         for earlier in recent {
             if !is_sequel(earlier, &last, 2) {

@@ -39,7 +39,7 @@ impl Evidence<'_> {
             return self.take_terminal().or_else(|| self.take_fatal()).map(|finding| self.sighting(&finding));
         }
         // A live program's log may well end with an error, so it takes more than that.
-        let error = self.suspects.errors.back().filter(|error| Window::LAST_ERROR.holds(error, self.end))?;
+        let error = self.suspects.errors().next().filter(|error| Window::LAST_ERROR.holds(error, self.end))?;
         let is_last = self.matcher.lines_after(error.span().1).next().is_none();
         let gave_up = (error.certain && is_last)
             || (self.ends_log(error) && self.matcher.lines_after(0).take(1).any(is_farewell));

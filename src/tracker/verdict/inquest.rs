@@ -79,7 +79,7 @@ impl Inquest {
     }
 
     pub fn latest_error(&self) -> Option<&Finding> {
-        self.suspects.errors.back()
+        self.suspects.errors().next()
     }
 
     /// The log has ended. Gives the crash, if the exit is one; with no exit, if the last lines show one.
@@ -100,7 +100,7 @@ impl Inquest {
         if let Some(words) = self.matcher.last_words()
             && self.suspects.held.last().is_none_or(|last| last.span().1 < words.span().0)
         {
-            self.suspects.admit(words, &self.rules, outcome);
+            self.suspects.admit(words.into(), &self.rules, outcome);
         }
         self.suspects.release(end, outcome);
         Evidence { rules: &self.rules, matcher: &self.matcher, suspects: &mut self.suspects, end }

@@ -75,19 +75,20 @@ pub type Outcome<'a> = dyn FnMut(Kind, &Finding) + 'a;
 pub struct Suspects {
     /// Oldest first, as are the errors.
     pub held: Vec<Finding>,
-    pub errors: VecDeque<Finding>,
+    errors: VecDeque<Box<Finding>>,
     /// No exit will be known, so what only a dying process prints is a crash wherever it is.
     pub from_text: bool,
 }
 
 impl Suspects {
-    pub fn admit(&mut self, mut finding: Finding, rules: &Rules, outcome: &mut Outcome) {
+    pub fn admit(&mut self, finding: Box<Finding>, rules: &Rules, outcome: &mut Outcome) {
         if !self.held.is_empty() {
             self.release(Moment::start_of(&finding), outcome);
         }
         if finding.severity <= Severity::Recovered {
             return self.settle(finding, outcome);
         }
+        let mut finding = *finding;
         if let Some(earlier) = self.held.pop_if(|earlier| is_repeated_by(earlier, &finding)) {
             finding = earlier.with_sequel(&finding);
         }
@@ -98,7 +99,7 @@ impl Suspects {
         if self.held.len() > MAX_SUSPECTS {
             let least = (0..MAX_SUSPECTS).min_by_key(|&at| is_terminal(&self.held[at])).unwrap_or_default();
             let least = self.held.remove(least);
-            self.settle(least, outcome);
+            self.settle(least.into(), outcome);
         }
     }
 
@@ -118,6 +119,11 @@ impl Suspects {
         }
     }
 
+    /// The latest errors, newest first.
+    pub fn errors(&self) -> impl Iterator<Item = &Finding> {
+        self.errors.iter().rev().map(Box::as_ref)
+    }
+
     /// Settles the suspects that are too old to explain an exit at `now` or later.
     pub fn release(&mut self, now: Moment, outcome: &mut Outcome) {
         self.release_if(|finding| !Window::of(finding).holds(finding, now), outcome);
@@ -126,7 +132,7 @@ impl Suspects {
     pub fn release_if(&mut self, outlived: impl Fn(&Finding) -> bool, outcome: &mut Outcome) {
         while let Some(at) = self.held.iter().position(&outlived) {
             let finding = self.held.remove(at);
-            self.settle(finding, outcome);
+            self.settle(finding.into(), outcome);
         }
         if self.held.is_empty() {
             self.held = Vec::new();
@@ -134,7 +140,7 @@ impl Suspects {
     }
 
     /// Says what a finding is, given that the container did not die of it.
-    fn settle(&mut self, finding: Finding, outcome: &mut Outcome) {
+    fn settle(&mut self, finding: Box<Finding>, outcome: &mut Outcome) {
         let kind = match finding.severity {
             Severity::Terminal if finding.certain && self.from_text => Kind::Crash,
             Severity::Terminal if finding.certain && matches!(finding.cause, Cause::Panic | Cause::Exception) => {
@@ -145,8 +151,10 @@ impl Suspects {
         };
         outcome(kind, &finding);
         if kind == Kind::Error {
-            let at = self.errors.partition_point(|error| error.span() <= finding.span());
-            self.errors.insert(at, finding);
+            match self.errors.iter().position(|error| error.span() > finding.span()) {
+                Some(later) => self.errors.insert(later, finding),
+                None => self.errors.push_back(finding),
+            }
             if self.errors.len() > MAX_ERRORS {
                 self.errors.pop_front();
             }
