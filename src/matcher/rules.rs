@@ -10,15 +10,20 @@ use super::prefilter::Prefilter;
 use super::stack::Frame;
 use super::text::printable;
 use super::{Finding, Severity, redact};
+use crate::config::or_default;
 use crate::model::Cause;
 
 /// The `rules` section of the configuration file.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct UserRules {
+    #[serde(deserialize_with = "or_default")]
     patterns: Vec<UserPattern>,
+    #[serde(deserialize_with = "or_default")]
     ignore: Vec<Expression>,
+    #[serde(deserialize_with = "or_default")]
     redact: Vec<Expression>,
+    #[serde(deserialize_with = "or_default")]
     skip_frames: Vec<Expression>,
 }
 

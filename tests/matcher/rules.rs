@@ -34,7 +34,7 @@ patterns:
 #[test]
 fn an_ignored_finding_is_dropped_but_its_crash_still_counts() {
     assert_eq!(judge("ignore: [boom, 'slow$']", &format!("{RECOVERY}ERROR slow\n"), 0), []);
-    assert_eq!(judge("ignore: [no shards]", PANIC, 2).pop().unwrap().1.cause, Cause::Exit);
+    assert_eq!(judge("redact:\n# - none yet\nignore: [no shards]", PANIC, 2).pop().unwrap().1.cause, Cause::Exit);
 }
 
 #[test]

@@ -32,9 +32,7 @@ const LIBRARIES: &[&str] = &[
 fn open(opening: &Opening) -> Option<Opened> {
     let line = opening.line;
     if frame(line).is_some() {
-        return opening
-            .is_first(|line| frame(line).is_some())
-            .then(|| exception::open_at_frame(opening, Trace::default()))?;
+        return exception::open_at_frame::<Trace>(opening, frame);
     }
     let finding = if let Some(thrown) = line.after_any_prefix(&["Unhandled exception.", "Unhandled Exception:"]) {
         exception::uncaught(thrown.trim_ascii_start())

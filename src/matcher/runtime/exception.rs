@@ -56,7 +56,13 @@ pub fn uncaught(exception: &str) -> Finding {
 
 /// Opens a trace that nothing announced, at its first frame. Looking back from there costs nothing until it is needed,
 /// whereas an exception's own line could be anything.
-pub fn open_at_frame(opening: &Opening, mut reader: impl Reader + 'static) -> Option<Opened> {
+pub fn open_at_frame<R: Reader + Default + 'static>(
+    opening: &Opening,
+    frame: fn(&str) -> Option<(&str, &str)>,
+) -> Option<Opened> {
+    if frame(opening.before().next()?).is_some() {
+        return None;
+    }
     let entry = opening.before().position(record::is_entry).map_or(usize::MAX, |at| at + 1);
     let named = opening.before().take(entry).enumerate().find_map(|(at, line)| {
         split(line).filter(|(before, _)| !before.ends_with("---> ")).map(|(before, exception)| (at, before, exception))
@@ -75,6 +81,7 @@ pub fn open_at_frame(opening: &Opening, mut reader: impl Reader + 'static) -> Op
     if before.starts_with(char::is_alphabetic) {
         finding.headline = kept(before);
     }
+    let mut reader = R::default();
     let between: Vec<_> = opening.before().take(at).collect();
     for line in between.into_iter().rev().chain([opening.line]) {
         if reader.read(line, &mut finding) == Step::Unsure {

@@ -82,9 +82,7 @@ const LIBRARIES: &[&str] = &[
 fn open(opening: &Opening) -> Option<Opened> {
     let line = opening.line;
     if frame(line).is_some() {
-        return opening
-            .is_first(|line| frame(line).is_some())
-            .then(|| exception::open_at_frame(opening, Trace::default()))?;
+        return exception::open_at_frame::<Trace>(opening, frame);
     }
     if let Some((thread, thrown)) = line.strip_prefix("Exception in thread \"").and_then(|rest| rest.split_once('"')) {
         // Threads that die together print their names first, and their exceptions after.

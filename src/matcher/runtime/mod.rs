@@ -80,11 +80,6 @@ impl<'a> Opening<'a> {
         (self.recent)().of(self.place.output).map(|line| line.text.as_str())
     }
 
-    /// Whether it is the first in a row of lines of its sort.
-    pub fn is_first(&self, is_same_sort: impl Fn(&str) -> bool) -> bool {
-        !self.before().next().is_some_and(is_same_sort)
-    }
-
     pub fn follows_blank(&self) -> bool {
         (self.recent)().of(self.place.output).next().is_some_and(|line| line.place.index + 1 < self.place.index)
     }

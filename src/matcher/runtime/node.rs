@@ -25,9 +25,7 @@ pub static FORMAT: Format = Format {
 fn open(opening: &Opening) -> Option<Opened> {
     let line = opening.line;
     if frame(line).is_some() {
-        return opening
-            .is_first(|line| frame(line).is_some())
-            .then(|| exception::open_at_frame(opening, Trace::default()))?;
+        return exception::open_at_frame::<Trace>(opening, frame);
     }
     if line.ends_with('^') && line.trim_ascii_start().bytes().all(|byte| byte == b'^') {
         // What nobody caught is introduced by its place, that line of source, and a pointer into it.

@@ -39,7 +39,7 @@ fn open(opening: &Opening) -> Option<Opened> {
         );
     }
     frame(line)?;
-    opening.is_first(|line| frame(line).is_some()).then(|| exception::open_at_frame(opening, Trace::default()))?
+    exception::open_at_frame::<Trace>(opening, frame)
 }
 
 /// The place and method of `from app.rb:4:in 'Cart#total'`.
