@@ -1,15 +1,13 @@
-//! One report in a log, and how it becomes a bug that may leave the process.
+//! One report in a log.
 
 use jiff::Timestamp;
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::excerpt::Excerpt;
-use super::mask::mask_into;
 use super::recent::Place;
 use super::stack::{Frame, Stack};
-use super::text::{Text, clip, ellipsize};
-use super::{MAX_CULPRIT, MAX_KEPT_LINE, MAX_SUMMARY, MAX_TRACE, Rules};
-use crate::model::{Bug, Cause, Fingerprint, Runtime};
+use super::text::clip;
+use super::{MAX_KEPT_LINE, MAX_SUMMARY, Rules};
+use crate::model::{Cause, Runtime};
 
 /// Joins the parts of a summary, so that redaction sees each as it was printed. It then becomes a semicolon.
 pub(super) const JOINT: &str = "\n\n";
@@ -205,107 +203,12 @@ impl Finding {
         }
     }
 
-    pub fn fingerprint(&self, rules: &Rules) -> Fingerprint {
-        let mut name = String::with_capacity(256);
-        name.extend([self.runtime.map_or("", Runtime::as_str), "\n", &self.kind, "\n"]);
-        let mut frames = if self.kind.is_empty() { Vec::new() } else { self.suspects(rules) };
-        if self.cause == Cause::Oom {
-            // Whichever allocation happened to come last is rarely the one at fault.
-        } else if frames.is_empty() {
-            name.extend([self.site.as_ref().map_or("", |site| site.file.base_name()), "\n"]);
-            mask_into(&mut name, &self.headline);
-            mask_into(&mut name, &self.message);
-        } else {
-            if self.is_stack_overflow() && frames.iter().any(|frame| frame.recursive) {
-                // The stack runs out at any point of the cycle.
-                frames.retain(|frame| frame.recursive);
-                frames.sort_by_key(|frame| &frame.function);
-            }
-            frames.iter().take(3).for_each(|frame| push_stable_name(&mut name, frame));
-        }
-        Fingerprint(xxh3_64(name.as_bytes()))
-    }
-
-    pub fn bug(&self, rules: &Rules) -> Bug {
-        // A record's own caller says more than the frames of its logger.
-        let caller = self.site.as_ref().filter(|_| self.kind.is_empty() && !self.stack.has_application());
-        let culprit = caller.or(self.suspects(rules).first().copied()).or(self.site.as_ref()).map(Frame::to_string);
-        let mut trace = rules.redact(&self.trace.render());
-        ellipsize(&mut trace, MAX_TRACE);
-        Bug {
-            cause: self.cause,
-            runtime: self.runtime,
-            summary: self.summary(rules),
-            culprit: culprit.map(|text| one_line(&rules.redact(&text), MAX_CULPRIT)).filter(|text| !text.is_empty()),
-            fingerprint: self.fingerprint(rules),
-            trace,
-        }
-    }
-
-    fn summary(&self, rules: &Rules) -> String {
-        let said = |text: &str| one_line(&rules.redact(text).replace(JOINT, "; "), MAX_SUMMARY);
-        let (mut headline, mut body) = (said(&self.headline), said(&[self.message.as_str(), &self.detail].concat()));
-        let mut remarks = said(&self.remarks);
-        if headline.is_empty() && body.is_empty() {
-            body = said(self.trace.first_line());
-        }
-        headline.truncate(headline.trim_end_matches([':', '.', ' ']).len());
-        if headline.contains(&body) {
-            body = std::mem::take(&mut headline);
-        } else {
-            // A record often ends with the message of the exception that it comes with.
-            let mut tails = [0].into_iter().chain(headline.match_indices(": ").map(|(at, _)| at));
-            let repeated = tails.find(|&at| body.contains(headline[at..].trim_start_matches(": ")));
-            headline.truncate(repeated.unwrap_or(headline.len()));
-        }
-        // Each part gives way to the others only as far as its share.
-        let room = |share: usize, others: usize| MAX_SUMMARY.saturating_sub(others + 2).max(MAX_SUMMARY / share);
-        ellipsize(&mut headline, room(4, body.len() + remarks.len()));
-        ellipsize(&mut remarks, room(3, body.len() + headline.len()));
-        ellipsize(&mut body, room(3, headline.len() + remarks.len()));
-        [headline.as_str(), if headline.is_empty() { "" } else { ": " }, &body, &remarks].concat()
-    }
-
-    fn suspects(&self, rules: &Rules) -> Vec<&Frame> {
+    pub(super) fn suspects(&self, rules: &Rules) -> Vec<&Frame> {
         self.stack.suspects(|frame| rules.skips(frame))
-    }
-
-    fn is_stack_overflow(&self) -> bool {
-        self.message.contains_any(&["tack overflow", "StackOverflow", "RecursionError", "call stack", "stack level"])
     }
 }
 
 /// As much of a text as a finding keeps.
 pub(super) fn kept(text: &str) -> String {
     clip(text.trim_ascii(), MAX_KEPT_LINE).to_owned()
-}
-
-fn one_line(text: &str, limit: usize) -> String {
-    let mut line = String::with_capacity(text.len());
-    for word in text.split_ascii_whitespace() {
-        line.extend([if line.is_empty() { "" } else { " " }, word]);
-    }
-    ellipsize(&mut line, limit);
-    line
-}
-
-/// A function's name without what a rebuild changes: closure numbers (`func2`, `lambda$run$1`, `b__3_0`), symbol
-/// hashes and addresses. A script's top level, or a function with no name, is told by its file.
-fn push_stable_name(name: &mut String, frame: &Frame) {
-    for part in frame.function.split_inclusive(['.', '$', '/', ':', '#', '|', '{', '}', '[', ']', '<', '>']) {
-        let word = part.trim_end_matches(|c: char| !c.is_alphanumeric());
-        let generated = word.starts_with(|c: char| c.is_ascii_digit())
-            || word.starts_with_any(&["func", "gowrap", "deferwrap", "b__", "d__", "c__", "Proxy"]);
-        let hash = word.len() >= 16 && word.bytes().skip(1).all(|byte| byte.is_ascii_hexdigit());
-        match (hash, generated) {
-            (true, _) => {}
-            (_, true) if word.starts_with("0x") => {}
-            (_, true) => name.extend(word.chars().filter(char::is_ascii_alphabetic)),
-            _ => name.push_str(word),
-        }
-    }
-    if frame.function.is_empty() || frame.function.starts_with('<') {
-        mask_into(name, frame.file.base_name());
-    }
-    name.push('\n');
 }

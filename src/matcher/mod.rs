@@ -1,14 +1,16 @@
 //! Turns log bytes into findings.
 //!
 //! ```text
-//! lines ─► prefilter ─► framing ─► assembly (record, runtime) ─► finding ─► bug (mask, redact)
+//! lines ─► prefilter ─► framing ─► assembly (record, runtime) ─► finding ─► bug (fingerprint, redact)
 //! ```
 //!
 //! Most lines stop at the prefilter. Nothing here owns a socket or a clock.
 
 mod assembly;
+mod bug;
 mod excerpt;
 mod finding;
+mod fingerprint;
 mod framing;
 mod last_words;
 mod lines;

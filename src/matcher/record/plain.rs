@@ -36,7 +36,10 @@ pub fn parse(line: &str) -> Option<Record<'_>> {
         if let Some(level) = level_of(before, word, after, names) {
             return Some(record(level, word, after, depth > 0));
         }
-        if word.contains(['"', '\'', '{']) || (line.is_indented() && numbers == 0 && depth == 0) {
+        if word.contains(['"', '\''])
+            || (word.contains('{') && !word.ends_with('}'))
+            || (line.is_indented() && numbers == 0 && depth == 0)
+        {
             return None;
         }
         if depth == 0 && word.bytes().all(|byte| byte.is_ascii_alphabetic()) && word.len() > 1 {
@@ -70,6 +73,8 @@ fn level_of(before: &str, word: &str, after: &str, names: usize) -> Option<Level
         "PNC" if after.starts_with(' ') => return Some(Level::Fatal),
         // Go's own panics, and its runtime's errors, are not records.
         "panic" | "Panic" if !fenced => return None,
+        // Nor is what its middleware prints. PostgreSQL's has two spaces.
+        "PANIC" if labelled && !after.starts_with(":  ") => return None,
         _ => {}
     }
     // Monolog puts its channel in front: `app.ERROR:`.

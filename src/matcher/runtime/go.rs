@@ -178,11 +178,11 @@ fn open_caught(opening: &Opening) -> Option<Opened> {
     // Unless it is stated beyond doubt, it takes frames to make it a finding.
     let (severity, stated, value) = if let Some((before, value)) = said("panic serving ") {
         (Severity::Recovered, !before.strip_suffix("http: ").unwrap_or(before).contains(": "), value.after(": ")?)
-    } else if let Some((_, value)) = RECOVERIES.iter().find_map(|phrase| said(phrase)) {
-        (Severity::Recovered, is_error, value)
-    } else if let Some((_, value)) = said("Observed a panic") {
+    } else if let Some((before, value)) = RECOVERIES.iter().find_map(|phrase| said(phrase)) {
+        (Severity::Recovered, is_error && is_subject(before, value), value)
+    } else if let Some((before, value)) = said("Observed a panic") {
         // Kubernetes' handler logs this and then, by default, panics again.
-        (Severity::Thread, is_error, value.trim_start_matches(" in reconciler"))
+        (Severity::Thread, is_error && is_subject(before, value), value.trim_start_matches(" in reconciler"))
     } else if let Some(value) = opening.line.strip_prefix(" panic: ") {
         // chi's recoverer.
         (Severity::Recovered, false, value)
@@ -199,6 +199,12 @@ fn open_caught(opening: &Opening) -> Option<Opened> {
     let state = if message.ends_with("[running]:") { State::Frames } else { State::Message };
     let reader = Goroutines { state, caught: Some(severity), ..Goroutines::default() };
     Some(Opened::new(finding.of_kind(kind_of(value)), reader).without_headline())
+}
+
+/// Whether a phrase is what its message is about, given the text on either side, and not part of some other sentence.
+fn is_subject(before: &str, after: &str) -> bool {
+    before.split(' ').count() <= 2
+        && (after.is_empty() || after.starts_with_any(&[":", ",", ".", "]", " in ", " while "]))
 }
 
 fn is_goroutine(line: &str) -> bool {

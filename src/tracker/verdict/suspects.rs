@@ -85,6 +85,14 @@ impl Suspects {
         if !self.held.is_empty() {
             self.release(Moment::start_of(&finding), outcome);
         }
+        if finding.severity == Severity::Recovered {
+            // One handler may log a panic and raise it again for another to catch.
+            self.held.pop_if(|earlier| {
+                earlier.severity == Severity::Thread
+                    && is_sequel(earlier, &finding, 2)
+                    && earlier.fingerprint(rules) == finding.fingerprint(rules)
+            });
+        }
         if finding.severity <= Severity::Recovered {
             return self.settle(finding, outcome);
         }
