@@ -79,6 +79,15 @@ pub struct Envelope<'a> {
 impl<'a> Envelope<'a> {
     #[inline(always)]
     pub fn open(line: &'a [u8], framing: Framing) -> Self {
+        // Nearly every line of a node's files has this form.
+        if let Some((head @ [b'0'..=b'9', ..], payload)) = line.split_first_chunk::<40>()
+            && framing == Framing::Detect
+            && let (stdout, stderr) = (head.ends_with(b"Z stdout F "), head.ends_with(b"Z stderr F "))
+            && (stdout || stderr)
+        {
+            let output = if stderr { Output::Stderr } else { Output::Stdout };
+            return Self { output, ..Self::stamped(&head[..30], payload) };
+        }
         let opened = match (framing, line.first()) {
             (Framing::Plain, _) => None,
             (Framing::Timestamps, _) => split_stamp(line).map(|(stamp, payload)| Self::stamped(stamp, payload)),

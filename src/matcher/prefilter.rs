@@ -81,7 +81,7 @@ impl Prefilter {
     /// Whether the payload starts with an anchor, indentation aside.
     #[inline(always)]
     pub fn is_anchored(&self, payload: &[u8]) -> bool {
-        let text = payload.trim_ascii_start();
+        let text = if payload.first().is_some_and(|&byte| byte > b' ') { payload } else { payload.trim_ascii_start() };
         let (first, second) = match *text {
             // An escaped tab or a byte-order mark hides what follows it.
             [b'\\' | 0xef, ..] => return true,

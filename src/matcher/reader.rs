@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 
-use memchr::memchr_iter;
+use memchr::{memchr, memchr_iter};
 
 use super::assembly::{Assembly, Attention, Line};
 use super::framing::{Envelope, Framing, Output, Stamp};
@@ -53,38 +53,55 @@ impl BlockReader {
         let mut colour = Prefilter::next_colour(block, 0);
         let mut busy = self.is_busy();
         let (mut start, mut remembered, mut stamp) = (0, 0, &block[..0]);
-        for end in memchr_iter(b'\n', block) {
+        loop {
+            if !busy && !self.rules.has_patterns() {
+                start = self.pass_over(&block[..literal.min(colour).min(block.len())], start, &mut stamp);
+            }
+            let Some(end) = memchr(b'\n', &block[start..]).map(|length| start + length) else { break };
             let envelope = Envelope::open(&block[start..end.min(start + MAX_LINE + 1)], self.framing);
             stamp = if envelope.stamp.is_empty() { stamp } else { envelope.stamp };
-            let picked = busy
-                || literal.min(colour) < end
-                || envelope.partial
-                || end - start > MAX_LINE
-                || self.rules.prefilter.is_anchored(envelope.payload);
-            if picked || self.rules.has_patterns() {
-                self.stamp.update(stamp);
-                self.truncated += u64::from(end - start > MAX_LINE);
-                if envelope.partial || !self.partial[envelope.output as usize].0.is_empty() {
-                    self.remember(&block[remembered..start]);
-                    self.read_part(&envelope, emit);
-                    remembered = end + 1;
-                } else if self.read_line(&envelope, picked, &block[remembered..start], emit) {
+            self.stamp.update(stamp);
+            self.truncated += u64::from(end - start > MAX_LINE);
+            if envelope.partial || !self.partial[envelope.output as usize].0.is_empty() {
+                self.remember(&block[remembered..start]);
+                self.read_part(&envelope, emit);
+                remembered = end + 1;
+            } else {
+                let picked = busy || literal.min(colour) < end || self.rules.prefilter.is_anchored(envelope.payload);
+                if self.read_line(&envelope, picked, &block[remembered..start], emit) {
                     remembered = start;
                 }
-                busy = self.is_busy();
-                if !busy && literal < end {
-                    literal = self.rules.prefilter.next_literal(block, end);
-                }
-                if !busy && colour < end {
-                    colour = Prefilter::next_colour(block, end);
-                }
             }
-            self.line += 1;
-            start = end + 1;
+            (self.line, start, busy) = (self.line + 1, end + 1, self.is_busy());
+            if !busy && literal < end {
+                literal = self.rules.prefilter.next_literal(block, end);
+            }
+            if !busy && colour < end {
+                colour = Prefilter::next_colour(block, end);
+            }
         }
         self.stamp.update(stamp);
         self.remember(&block[remembered..]);
         release(&mut self.scratch);
+    }
+
+    /// Counts lines from `start` on, in text that holds no literal, and gives the start of the first that needs reading.
+    /// This is where nearly all lines end, and apart from its caller it keeps its state in registers.
+    #[inline(never)]
+    fn pass_over<'a>(&mut self, text: &'a [u8], mut start: usize, stamp: &mut &'a [u8]) -> usize {
+        let (prefilter, framing, from) = (&self.rules.prefilter, self.framing, start);
+        let (mut lines, mut latest) = (0, *stamp);
+        for length in memchr_iter(b'\n', text.get(from..).unwrap_or_default()) {
+            let line = &text[start..from + length];
+            let envelope = Envelope::open(line, framing);
+            if envelope.partial || line.len() > MAX_LINE || prefilter.is_anchored(envelope.payload) {
+                break;
+            }
+            latest = if envelope.stamp.is_empty() { latest } else { envelope.stamp };
+            (lines, start) = (lines + 1, from + length + 1);
+        }
+        (self.line, *stamp) = (self.line + lines, latest);
+        start
     }
 
     /// The log has ended, so no more of a line will come.
