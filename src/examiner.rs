@@ -24,7 +24,7 @@ const DUMPING_EXITS: [i32; 3] = [2, 134, 255];
 const REQUESTS_IN_FLIGHT: usize = 16;
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
-/// A restarting API server takes longer than a kubelet, and the log is safe on the node meanwhile.
+/// While the API server or the kubelet restarts, the log is safe on the node.
 const OUTAGE_PATIENCE_FACTOR: u32 = 3;
 const LATE_STATUS: SignedDuration = SignedDuration::from_secs(4);
 
@@ -119,8 +119,8 @@ impl Examiner {
             let tail = self.tail(&death.instance, Some(death), TAIL_LINES, |_| {}).await;
             let patience = match &tail {
                 Ok(_) | Err(Miss::Gone) => return tail,
-                Err(Miss::Failed(Failure::Unreachable(_))) => patience * OUTAGE_PATIENCE_FACTOR,
-                Err(Miss::Failed(_)) => patience,
+                Err(Miss::Failed(Failure::NoLog | Failure::Forbidden(_))) => patience,
+                Err(Miss::Failed(_)) => patience * OUTAGE_PATIENCE_FACTOR,
             };
             if start.elapsed() + retry > patience {
                 return tail;
