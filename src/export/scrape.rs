@@ -1,8 +1,11 @@
 //! Writes the series in Prometheus's text format.
+//!
+//! The library's encoder wants every label as two owned strings, which costs many times more than the writing.
+
+use std::fmt::Write;
 
 use jiff::Timestamp;
 use prometheus::TextEncoder;
-use prometheus::proto::{self, LabelPair, MetricFamily, MetricType};
 
 use super::Export;
 use super::series::{Description, Key, Metric};
@@ -31,46 +34,33 @@ fn family_of(metric: &Metric) -> usize {
 }
 
 impl Export {
-    pub fn scrape(&self, now: Timestamp) -> prometheus::Result<String> {
+    pub fn scrape(&self, now: Timestamp) -> anyhow::Result<String> {
         let mut text = TextEncoder.encode_to_string(&self.health.gather())?;
         let series = self.series.lock();
-        // One family at a time, to keep the peak of memory low.
         for (index, (name, help)) in FAMILIES.into_iter().enumerate() {
-            let kind = if name.ends_with("_total") { MetricType::COUNTER } else { MetricType::GAUGE };
-            let members = series.samples(now).filter(|(key, ..)| family_of(&key.metric) == index);
-            let mut family = MetricFamily::default();
-            family.set_name(name.into());
-            family.set_help(help.into());
-            family.set_field_type(kind);
-            family
-                .set_metric(members.map(|(key, description, value)| sample(labels(key, description), value)).collect());
-            if !family.get_metric().is_empty() {
-                TextEncoder.encode_utf8(&[family], &mut text)?;
+            let mut members = series.samples(now).filter(|(key, ..)| family_of(&key.metric) == index).peekable();
+            if members.peek().is_some() {
+                let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+                writeln!(text, "# HELP {name} {help}\n# TYPE {name} {kind}")?;
+            }
+            for (key, description, value) in members {
+                text.push_str(name);
+                write_labels(&mut text, key, description);
+                writeln!(text, " {value}")?;
             }
         }
         Ok(text)
     }
 }
 
-/// The encoder reads the counter or the gauge, by the family's type.
-fn sample(labels: Vec<LabelPair>, value: i64) -> proto::Metric {
-    let (mut counter, mut gauge) = (proto::Counter::default(), proto::Gauge::default());
-    counter.set_value(value as f64);
-    gauge.set_value(value as f64);
-    let mut sample = proto::Metric::from_label(labels);
-    sample.set_counter(counter);
-    sample.set_gauge(gauge);
-    sample
-}
-
-fn labels(key: &Key, description: Option<&Description>) -> Vec<LabelPair> {
-    let mut labels = Vec::with_capacity(if description.is_some() { 12 } else { 6 });
+fn write_labels(text: &mut String, key: &Key, description: Option<&Description>) {
+    text.push('{');
+    let mut separator = "";
     let mut add = |name: &str, value: &str| {
         if !value.is_empty() {
-            let mut label = LabelPair::default();
-            label.set_name(name.into());
-            label.set_value(value.into());
-            labels.push(label);
+            text.extend([std::mem::replace(&mut separator, ","), name, "=\""]);
+            write_escaped(text, value);
+            text.push('"');
         }
     };
     add("namespace", &key.workload.namespace);
@@ -97,5 +87,25 @@ fn labels(key: &Key, description: Option<&Description>) -> Vec<LabelPair> {
         add("image", &description.image);
         add("revision", &description.revision);
     }
-    labels
+    text.push('}');
+}
+
+fn write_escaped(text: &mut String, value: &str) {
+    let mut written = 0;
+    for at in memchr::memchr3_iter(b'\\', b'"', b'\n', value.as_bytes()) {
+        let special = &value[at..=at];
+        text.extend([&value[written..at], "\\", if special == "\n" { "n" } else { special }]);
+        written = at + 1;
+    }
+    text.push_str(&value[written..]);
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_label_cannot_end_itself_or_its_line() {
+        let mut text = String::new();
+        super::write_escaped(&mut text, "é\"} 1\nup{a=\\");
+        assert_eq!(text, r#"é\"} 1\nup{a=\\"#);
+    }
 }
