@@ -18,13 +18,14 @@ const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_mins(1);
 /// Log streams have no heartbeat, so one that is dead or stuck on a rotated file can only be told by its silence.
 const SILENCE_SECONDS: Range<u64> = 300..600;
-const CHATTY_SILENCE: Duration = Duration::from_secs(20);
-const CHATTY_LINES: u64 = 100;
+/// A stream that has carried so many lines gets only this long, since its file is the likelier to have rotated.
+const CHATTY_SILENCE: [(u64, Duration); 2] = [(1000, Duration::from_secs(5)), (100, Duration::from_secs(20))];
 /// The kubelet cuts a stream after four hours; spreading the reopening spares the API server.
 const LIFETIME_SECONDS: Range<u64> = 1800..3600;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
+    /// Replayed lines are left out, or a silent stream would look chatty at each reopening.
     pub lines: u64,
     pub bytes: u64,
 }
@@ -87,9 +88,9 @@ impl Budget {
     pub fn spend(&mut self, id: &str, usage: Usage, now: Instant) {
         let Some(Stream { state: State::Open(open), .. }) = self.streams.get_mut(id) else { return };
         open.heard_at = now;
+        open.lines += usage.lines;
         if now.duration_since(open.since) > CATCHING_UP {
             let share = |used: u64, limit: u32| used as f64 / f64::from(limit) / AVERAGING.as_secs_f64();
-            open.lines += usage.lines;
             open.load[0] += share(usage.lines, self.limits.lines_per_second.get());
             open.load[1] += share(usage.bytes, self.limits.bytes_per_second.get());
         }
@@ -211,7 +212,8 @@ impl Budget {
 
 impl Open {
     fn is_stale(&self, now: Instant) -> bool {
-        let patience = if self.lines >= CHATTY_LINES { CHATTY_SILENCE } else { self.patience };
+        let chatty = CHATTY_SILENCE.into_iter().find(|(lines, _)| self.lines >= *lines);
+        let patience = chatty.map_or(self.patience, |(_, patience)| patience);
         now >= self.until || now.duration_since(self.heard_at) >= patience
     }
 }

@@ -47,8 +47,8 @@ pub async fn follow(
         let progress = &mut *progress.lock();
         progress.usage.bytes += chunk.len() as u64;
         splitter.feed(chunk, |block| {
-            progress.usage.lines += memchr::memchr_iter(b'\n', block).count() as u64;
             let new = progress.cursor.advance(block);
+            progress.usage.lines += memchr::memchr_iter(b'\n', new).count() as u64;
             if !new.is_empty() {
                 progress.unfinished.clear();
                 lease.with(|log| {

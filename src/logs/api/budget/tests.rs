@@ -98,6 +98,15 @@ fn silence_reopens_a_chatty_stream_soon_and_a_quiet_one_late() {
 }
 
 #[test]
+fn a_stream_that_sticks_on_a_rotated_file_after_its_backlog_is_reopened_once() {
+    let mut node = Node::new(10, &["a"]);
+    node.budget.plan(node.now);
+    node.budget.spend("a", Usage { lines: 3000, bytes: 300_000 }, node.now);
+    assert_eq!(node.run(6, &[], Order::Close), ["a"]);
+    assert!(node.run(280, &[], Order::Close).is_empty());
+}
+
+#[test]
 fn a_busy_stream_is_recycled_within_the_hour() {
     let mut node = Node::new(10, &["a"]);
     assert!(node.run(1790, &[("a", 10)], Order::Close).is_empty());
