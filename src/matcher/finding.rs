@@ -140,6 +140,13 @@ impl Finding {
         self.last.stamp.time()
     }
 
+    /// Whether a line stamped at `time` may have been printed before this report. As a program dies, the runtime drains
+    /// its two pipes side by side, and thousands of lines can come late. Equal stamps are too coarse to tell.
+    pub fn may_overtake(&self, time: Option<Timestamp>) -> bool {
+        let gap = self.end_time().zip(time).map(|(end, time)| time.duration_since(end));
+        gap.is_some_and(|gap| !gap.is_zero() && gap.as_secs() == 0)
+    }
+
     pub fn has_frames(&self) -> bool {
         !self.stack.is_empty()
     }

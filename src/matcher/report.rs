@@ -154,7 +154,8 @@ impl Report {
     /// Takes the line if it is part of this report.
     pub fn offer(&mut self, line: &str, place: Place) -> bool {
         if place.output != self.finding.last.output {
-            self.over |= place.index > self.finding.last.index + OTHER_OUTPUT_LINES || self.is_long_before(place);
+            let is_far = place.index > self.finding.last.index + OTHER_OUTPUT_LINES;
+            self.over |= (is_far && !self.is_backlog(place)) || self.is_long_before(place);
             return false;
         }
         let step = match &mut self.reader {
@@ -184,7 +185,7 @@ impl Report {
                 self.held_is_message = false;
             }
             Step::Unsure | Step::Doubtful | Step::Foreign => {
-                self.foreign += 1;
+                self.foreign += usize::from(self.foreign < FOREIGN_LINES || !self.is_backlog(place));
                 self.over |= self.is_long_before(place);
             }
         }
@@ -270,6 +271,11 @@ impl Report {
         if self.held.len() < 4 * MAX_KEPT_LINE {
             self.held.extend([clip(line, MAX_KEPT_LINE), "\n"]);
         }
+    }
+
+    /// Whether a line may be what a dying program had left in its other pipe.
+    fn is_backlog(&self, place: Place) -> bool {
+        self.finding.certain && self.finding.may_overtake(place.stamp.time())
     }
 
     /// A report is printed in one go, so a line that comes seconds later shows that it is over.

@@ -4,7 +4,7 @@ use crashtail::matcher::{Framing, mask};
 use crashtail::model::Circumstance::{Excused, OomKilled, ProbeKilled, StartError, Unprompted};
 use crashtail::model::{Bug, Cause, Circumstance, Exit, Kind, Probe};
 use crashtail::tracker::verdict::Transcript;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::{PANIC, RECOVERY, RULES, STAMP, crash, exit, judge};
 
@@ -109,6 +109,27 @@ fn errors_are_counted_once_and_the_latest_is_kept() {
 fn the_other_output_does_not_cut_a_trace() {
     let both = |line| format!("{STAMP} stderr F {line}\n") + &format!("{STAMP} stdout F served\n").repeat(9);
     assert_eq!(crash(PANIC.lines().map(both).collect::<String>()), crash(PANIC));
+}
+
+#[test]
+fn the_backlog_of_the_other_pipe_hides_no_crash() {
+    let backlog = vec![("stdout", r#"{"level":"info","msg":"served"}"#); 1500];
+    let judged = |report: &str, backlog_at: usize, micros: i64, tagged: bool| {
+        let mut lines: Vec<_> = report.lines().map(|line| ("stderr", line)).collect();
+        lines.splice(backlog_at..backlog_at, backlog.clone());
+        let stamped = lines.iter().zip(0..).map(|((output, line), number)| {
+            let time = at(0) + SignedDuration::from_micros(number * micros);
+            if tagged { format!("{time:.9} {output} F {line}\n") } else { format!("{time:.9} {line}\n") }
+        });
+        crash(stamped.collect::<String>())
+    };
+    for tagged in [false, true] {
+        for backlog_at in 0..=PANIC.lines().count() {
+            assert_eq!(judged(PANIC, backlog_at, 4, tagged).fingerprint, crash(PANIC).fingerprint, "at {backlog_at}");
+        }
+        assert_eq!(judged(FATAL, 1, 4, tagged).cause, Cause::Fatal);
+        assert_eq!(judged(FATAL, 1, 1000, tagged).cause, Cause::Exit, "a program that logs for seconds lived on");
+    }
 }
 
 #[test]

@@ -15,7 +15,7 @@ const MAX_ERRORS: usize = 3;
 pub const SAME_DEATH_LINES: u64 = 30;
 
 /// How long before an exit a finding can still explain it. The lines matter where a log has no times, and keep a
-/// verdict on the whole log the same as one on its last 2,000 lines.
+/// verdict on the whole log the same as one on its last 2,000 lines, unless all those came within a second.
 #[derive(Clone, Copy)]
 pub struct Window {
     time: SignedDuration,
@@ -32,6 +32,10 @@ impl Window {
     }
 
     pub fn holds(self, finding: &Finding, now: Moment) -> bool {
+        self.spans(finding, now) || finding.may_overtake(now.time)
+    }
+
+    fn spans(self, finding: &Finding, now: Moment) -> bool {
         // Exits are timed in whole seconds, so a moment within a second must count as its start.
         let elapsed = now.time.and_then(|now| Some(now.as_second() - finding.end_time()?.as_second()));
         now.index.saturating_sub(finding.span().1) <= self.lines && elapsed.is_none_or(|s| s <= self.time.as_secs())
@@ -59,7 +63,7 @@ pub fn is_terminal(finding: &Finding) -> bool {
 
 /// Whether `later` comes so soon after `earlier` that both can tell of one death.
 pub fn is_sequel(earlier: &Finding, later: &Finding, lines: u64) -> bool {
-    Window { lines, ..Window::LAST_MOMENTS }.holds(earlier, Moment::start_of(later))
+    Window { lines, ..Window::LAST_MOMENTS }.spans(earlier, Moment::start_of(later))
 }
 
 fn is_repeated_by(earlier: &Finding, later: &Finding) -> bool {
