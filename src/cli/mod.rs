@@ -2,6 +2,7 @@
 
 mod agent;
 mod scan;
+mod terminal;
 mod why;
 
 use std::ffi::OsString;

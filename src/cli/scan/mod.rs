@@ -3,7 +3,7 @@
 mod input;
 mod json;
 mod log;
-pub(crate) mod text;
+mod text;
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;

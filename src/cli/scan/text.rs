@@ -4,19 +4,16 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::io::{self, BufWriter, Write};
 
-use anstyle::{AnsiColor, Style};
+use anstyle::AnsiColor;
 
 use super::{Entry, Output};
+use crate::cli::terminal::{BOLD, DIM, amount, write_trace};
 use crate::model::{Bug, Fingerprint, Kind};
 
 /// How many bugs of each kind are told apart.
 const MAX_BUGS: usize = 1000;
 const SHOWN_ERRORS: usize = 10;
-const SHOWN_TRACE_LINES: usize = 24;
 const KINDS: [Kind; 3] = [Kind::Crash, Kind::Recovered, Kind::Error];
-
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
 
 struct Group {
     bug: Bug,
@@ -99,23 +96,22 @@ impl<W: Write + Send> Output for Report<W> {
                 }
             }
             if unlisted > 0 {
-                writeln!(self.out, "{DIM}… and {} more; --output json lists them{DIM:#}\n", amount(unlisted, kind))?;
+                writeln!(self.out, "{DIM}… and {} more; --output json lists them{DIM:#}\n", amount_of(unlisted, kind))?;
             }
         }
         let totals: Vec<_> =
-            KINDS.iter().zip(&self.sections).map(|(&kind, section)| amount(section.total, kind)).collect();
-        writeln!(self.out, "{BOLD}{}{BOLD:#} in {logs} log{}", totals.join(", "), if logs == 1 { "" } else { "s" })?;
+            KINDS.iter().zip(&self.sections).map(|(&kind, section)| amount_of(section.total, kind)).collect();
+        writeln!(self.out, "{BOLD}{}{BOLD:#} in {}", totals.join(", "), amount(logs, "log"))?;
         self.out.flush()
     }
 }
 
-fn amount(count: u64, kind: Kind) -> String {
-    let (noun, plural) = match kind {
-        Kind::Crash => ("crash", "es"),
-        Kind::Recovered => ("recovered panic", "s"),
-        _ => ("error", "s"),
-    };
-    format!("{count} {noun}{}", if count == 1 { "" } else { plural })
+fn amount_of(count: u64, kind: Kind) -> String {
+    match kind {
+        Kind::Crash => amount(count, "crash"),
+        Kind::Recovered => amount(count, "recovered panic"),
+        _ => amount(count, "error"),
+    }
 }
 
 fn write_group(out: &mut impl Write, kind: Kind, group: &mut Group) -> io::Result<()> {
@@ -140,42 +136,4 @@ fn write_group(out: &mut impl Write, kind: Kind, group: &mut Group) -> io::Resul
         write_trace(out, bug)?;
     }
     writeln!(out)
-}
-
-/// Prints a trace indented, with the culprit's line marked. A long one is shortened to its start, the culprit's
-/// surroundings and its end. The text has colour codes, which an `anstream` writer drops when it is not a terminal.
-pub(crate) fn write_trace(out: &mut impl Write, bug: &Bug) -> io::Result<()> {
-    let lines: Vec<&str> = bug.trace.lines().collect();
-    let marked = bug.culprit.as_deref().and_then(|culprit| culprit_line(&lines, culprit));
-    let is_shown = |at: usize| {
-        lines.len() <= SHOWN_TRACE_LINES
-            || at < SHOWN_TRACE_LINES / 2
-            || at + 4 >= lines.len()
-            || marked.is_some_and(|marked| at.abs_diff(marked) <= 3)
-    };
-    let mark = AnsiColor::Red.on_default().bold();
-    for (at, line) in lines.iter().enumerate() {
-        let line = line.replace('\t', "    ");
-        if marked == Some(at) {
-            writeln!(out, "  {mark}> {line}{mark:#}")?;
-        } else if is_shown(at) {
-            writeln!(out, "{}{line}", if line.is_empty() { "" } else { "    " })?;
-        } else if is_shown(at - 1) {
-            writeln!(out, "    {DIM}… {} lines{DIM:#}", (at..).take_while(|&at| !is_shown(at)).count())?;
-        }
-    }
-    Ok(())
-}
-
-/// The line that names the culprit's file and line number, however the runtime writes those, or else its function.
-fn culprit_line(lines: &[&str], culprit: &str) -> Option<usize> {
-    let (function, place) =
-        culprit.strip_suffix(')').and_then(|both| both.rsplit_once(" (")).unwrap_or((culprit, culprit));
-    let (file, number) = place.rsplit_once(':').unwrap_or((place, ""));
-    let names_place = |line: &&str| {
-        line.split(file)
-            .skip(1)
-            .any(|after| after.split(|c: char| !c.is_ascii_digit()).find(|n| !n.is_empty()) == Some(number))
-    };
-    lines.iter().position(names_place).or_else(|| lines.iter().position(|line| line.contains(function)))
 }

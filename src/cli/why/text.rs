@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use anstyle::{AnsiColor, Style};
+use anstyle::AnsiColor;
 use jiff::Timestamp;
 
 use super::problem::{Problem, Symptom};
-use crate::cli::scan::text::write_trace;
+use crate::cli::terminal::{BOLD, DIM, amount, write_trace};
 use crate::matcher::printable;
 use crate::model::Kind;
 use crate::tracker::Alert;
@@ -15,8 +15,6 @@ use crate::tracker::Alert;
 pub const VANISHED: &str = "If a pod or its log has gone, the trace is in the agents' own logs: \
     kubectl logs -n crashtail -l app.kubernetes.io/name=crashtail --tail=-1";
 const NAMED: usize = 3;
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
 
 /// What was looked at.
 pub struct Scope<'a> {
@@ -80,10 +78,7 @@ fn write_problem(out: &mut impl Write, problem: &Problem, now: Timestamp) -> io:
     row("revisions", &some_of(&problem.revisions))?;
     row("image", &alert.instance.image)?;
     let detail = match alert.exit_code {
-        Some(code) => format!(
-            "exit code {code}, after {}",
-            amount(alert.instance.restart_count.unsigned_abs() as usize, "restart")
-        ),
+        Some(code) => format!("exit code {code}, after {}", amount(alert.instance.restart_count, "restart")),
         None => format!("seen {} lately", amount(problem.count, "time")),
     };
     row("last seen", &format!("{} ago ({:.0}), {detail}", age(alert.time, now), alert.time))?;
@@ -109,10 +104,6 @@ fn headline(alert: &Alert) -> String {
 fn some_of(names: &BTreeSet<String>) -> String {
     let named = names.iter().take(NAMED).map(String::as_str).collect::<Vec<_>>().join(", ");
     if names.len() > NAMED { format!("{named} and {} more", names.len() - NAMED) } else { named }
-}
-
-fn amount(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// In one unit, as kubectl shows ages.
