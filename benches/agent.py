@@ -192,6 +192,7 @@ def main() -> None:
     bench.follow(10, 10_000, ["stern", "api"])
     bench.follow(110, 110, ["stern", "api", "files"])
     bench.follow(30, 300, ["api", "files"])
+    bench.follow(60, 1900, ["api"])
     bench.follow(50, 100_000, ["files"])
     print()
     bench.check_counts(json.loads(log.stderr))

@@ -15,7 +15,7 @@ from statistics import median
 
 from measure import measure, peak_mib
 
-ROUNDS = 5
+ROUNDS = 15
 # Generating is slow, so a log is this many megabytes, repeated.
 SAMPLE_MB, REPEATS = 10, 10
 STYLES = ["mixed", "zap", "klog", "logfmt", "java", "access"]
