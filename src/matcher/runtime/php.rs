@@ -6,11 +6,21 @@ use crate::matcher::text::Text;
 use crate::matcher::{Finding, Severity};
 use crate::model::{Cause, Runtime};
 
-pub static FORMAT: Format =
-    Format { runtime: Runtime::Php, anchors: &[], literals: &["rror"], in_records: &["PHP "], obituaries: &[], open };
+pub static FORMAT: Format = Format {
+    runtime: Runtime::Php,
+    anchors: &["In "],
+    literals: &["rror"],
+    in_records: &["PHP "],
+    obituaries: &[],
+    open,
+};
 
 fn open(opening: &Opening) -> Option<Opened> {
     let line = opening.line;
+    if let Some(site) = console_site(line) {
+        let finding = Finding { site: Some(site), ..Finding::new(Severity::Harmless, Cause::Exception, "") };
+        return Some(Opened::new(finding, Console::default()));
+    }
     let (lead, error) = match line.after_any_prefix(&["Fatal error: ", "Parse error: "]) {
         Some(error) if error.starts_with("Uncaught ") || error.contains(" on line ") => ("", error),
         _ if line.contains("PHP ") => line.around("PHP Fatal error: ").or_else(|| line.around("PHP Parse error: "))?,
@@ -81,6 +91,35 @@ impl Reader for Trace {
             } else {
                 Step::Foreign
             };
+        }
+        Step::Part
+    }
+}
+
+/// The place in `In Kernel.php line 79:`.
+fn console_site(line: &str) -> Option<Frame> {
+    let (file, number) = line.strip_prefix("In ")?.strip_suffix(':')?.around(" line ")?;
+    (file.ends_with(".php") && number.is_number()).then(|| Frame::new("", file).at_line(number))
+}
+
+/// What Symfony's console, and so Laravel's `artisan`, prints as a command fails: a place and an indented message for
+/// each exception, the root cause last.
+#[derive(Default)]
+struct Console {
+    in_cause: bool,
+}
+
+impl Reader for Console {
+    fn read(&mut self, line: &str, finding: &mut Finding) -> Step {
+        if let Some(site) = console_site(line) {
+            (finding.site, self.in_cause) = (Some(site), true);
+        } else if !line.is_indented() {
+            return if line.is_empty() { Step::Foreign } else { Step::Over };
+        } else if self.in_cause {
+            finding.remark("caused by ", line);
+        } else {
+            (finding.severity, finding.certain) = (Severity::Terminal, true);
+            finding.say(line);
         }
         Step::Part
     }

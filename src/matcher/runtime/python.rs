@@ -18,6 +18,8 @@ pub static FORMAT: Format = Format {
 };
 
 const TRACEBACK: &str = "Traceback (most recent call last):";
+/// They end its messages, and stay out of the summary: the parameters are the users' data.
+const SQLALCHEMY_NOTES: &[&str] = &["[SQL: ", "[parameters: ", "(Background on this error"];
 
 fn open(opening: &Opening) -> Option<Opened> {
     let line = opening.line;
@@ -50,8 +52,7 @@ fn open_traceback(opening: &Opening) -> Opened {
     let threaded = lead.ends_with(':') && (lead.starts_with("Exception in thread ") || is_process);
     let ignored = lead.starts_with_any(&["Exception ignored ", "Error in atexit"]);
     let logged = opening.record.is_some() || record::parse(lead).is_some_and(|lead| lead.level > Level::Info);
-    // PyTorch puts `[rank0]: ` before every line.
-    let prefix = opening.line.strip_suffix(TRACEBACK).filter(|prefix| prefix.starts_with("[rank")).unwrap_or_default();
+    let prefix = opening.line.strip_suffix(TRACEBACK).and_then(|prefix| prefix.strip_suffix(' ')).unwrap_or_default();
 
     let finding = Finding::new(if threaded { Severity::Thread } else { Severity::Error }, Cause::Exception, TRACEBACK);
     let reader = Traceback { may_be_main: !threaded && !ignored, logged, prefix: kept(prefix), ..Traceback::default() };
@@ -103,6 +104,7 @@ struct Traceback {
     /// The first exception of the chain, or of the group.
     root: String,
     root_stack: Stack,
+    /// What may stand before every line: PyTorch's `[rank0]:`, or the header of a logger that logs line by line.
     prefix: String,
     /// It comes with a record, so the program has caught it and what follows is not its last words.
     logged: bool,
@@ -117,6 +119,13 @@ struct Traceback {
 }
 
 impl Traceback {
+    /// The rest of a line that starts with the prefix, whatever time that now shows.
+    fn unprefixed<'a>(&self, line: &'a str) -> Option<&'a str> {
+        let (start, rest) = line.split_at_checked(self.prefix.len()).filter(|_| !self.prefix.is_empty())?;
+        let alike = |(a, b): (u8, u8)| a == b || (a.is_ascii_digit() && b.is_ascii_digit() && self.logged);
+        start.bytes().zip(self.prefix.bytes()).all(alike).then(|| rest.strip_prefix(' ').unwrap_or(rest))
+    }
+
     fn raise(&mut self, line: &str, kind: &str, finding: &mut Finding) {
         let stack = std::mem::take(&mut self.stack);
         self.raised = Some(0);
@@ -144,10 +153,16 @@ impl Traceback {
 
 impl Reader for Traceback {
     fn read(&mut self, line: &str, finding: &mut Finding) -> Step {
-        let line = line
-            .strip_prefix(&self.prefix)
-            .filter(|_| !self.prefix.is_empty())
-            .map_or(line, |rest| rest.get(1..).unwrap_or_default());
+        let line = match self.unprefixed(line) {
+            Some("") => return Step::Part,
+            Some(rest) => rest,
+            None if line.starts_with("  File") => {
+                // Only the heading had it.
+                self.prefix.clear();
+                line
+            }
+            None => line,
+        };
         let margin = line.trim_ascii_start();
         if line.is_indented() && margin.starts_with_any(&["+-", "+ Exception Group"]) {
             self.members |= margin.starts_with("+-");
@@ -169,7 +184,9 @@ impl Reader for Traceback {
             *since += usize::from(!text.is_empty());
             if grouped.is_none() && !text.is_indented() {
                 let is_text = *since <= 20 && !record::is_entry(text);
-                if is_text && (finding.message.ends_with(':') || finding.message.contains("validation error")) {
+                if text.starts_with_any(SQLALCHEMY_NOTES) {
+                    return Step::Part;
+                } else if is_text && (finding.message.ends_with(':') || finding.message.contains("validation error")) {
                     finding.add_detail(text);
                     return if text.is_empty() { Step::Foreign } else { Step::Part };
                 } else if is_text && self.main && !self.logged {

@@ -18,6 +18,8 @@ const FAREWELLS: &[&str] = &[
     "command failed",
     "terminated by signal",
     "startup failed",
+    "initialization failed",
+    "fatal errors found",
     "failed to start",
     "app crashed",
     "will exit",
