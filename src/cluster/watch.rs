@@ -5,21 +5,24 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1 as api;
+use kube::api::{WatchEvent, WatchParams};
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, ResourceExt};
 use tokio::sync::mpsc;
 
-use super::Failure;
 use super::owners::Owners;
 use super::pod::Pod;
 use super::status::annotated;
+use super::{Failure, ask};
 use crate::config::{PodLabel, Scope};
 use crate::export::health::{Health, Operation};
 
 /// A watch that has died silently is noticed about this many seconds later.
 const WATCH_SECONDS: u32 = 60;
+/// The time between an expired watch and the next list.
+const CATCH_UP_SECONDS: u32 = 1;
 /// Whole pods are large, so they are listed a few at a time.
 const PAGE: u32 = 50;
 const FIRST_RETRY: Duration = Duration::from_millis(500);
@@ -45,12 +48,13 @@ pub struct Watch {
     pub health: Arc<Health>,
 }
 
+type Sent = Result<(), mpsc::error::SendError<Change>>;
+
 impl Watch {
     /// Runs until `changes` is closed.
-    pub async fn run(self, changes: mpsc::Sender<Change>) -> Result<(), mpsc::error::SendError<Change>> {
+    pub async fn run(self, changes: mpsc::Sender<Change>) -> Sent {
         let owners = Owners::new(self.client.clone());
-        let on_node = self.node.as_ref().map_or("spec.nodeName!=".into(), |node| format!("spec.nodeName={node}"));
-        let config = watcher::Config::default().fields(&on_node).timeout(WATCH_SECONDS).page_size(PAGE);
+        let config = watcher::Config::default().fields(&self.fields()).timeout(WATCH_SECONDS).page_size(PAGE);
         let mut events = pin!(watcher::watcher(Api::<api::Pod>::all(self.client.clone()), config));
         let mut listed = HashSet::new();
         let mut retry = FIRST_RETRY;
@@ -70,25 +74,60 @@ impl Watch {
                 }
                 Ok(Event::Apply(pod)) => (pod, false),
                 Ok(Event::Delete(pod)) => (pod, true),
-                Err(error) => {
-                    if let Some(failure) = failure(error) {
-                        changes.send(Change::Failed(failure)).await?;
+                // An expired watch is routine: the watcher lists again.
+                Err(watcher::Error::WatchError(status)) if status.code == 410 => {
+                    let pause = tokio::time::sleep(Duration::from_secs(CATCH_UP_SECONDS.into()));
+                    if let Some(version) = oldest_version(&status.message) {
+                        self.catch_up(version, &owners, &changes).await?;
                     }
+                    pause.await;
+                    continue;
+                }
+                Err(error) => {
+                    changes.send(Change::Failed(failure(error))).await?;
                     tokio::time::sleep(retry.mul_f64(0.5 + fastrand::f64())).await;
                     retry = LONGEST_RETRY.min(retry * 2);
                     continue;
                 }
             };
             retry = FIRST_RETRY;
-            let wanted = self.scope.includes(&pod.namespace().unwrap_or_default())
-                && !annotated(&pod, "crashtail.io/ignore", "true");
-            // A deletion carries the final status, which may be the only one that shows a death.
-            if wanted {
-                changes.send(Change::Seen(self.view(&pod, &owners).await)).await?;
+            self.pass_on(&pod, deleted, &owners, &changes).await?;
+        }
+        Ok(())
+    }
+
+    fn fields(&self) -> String {
+        self.node.as_ref().map_or("spec.nodeName!=".into(), |node| format!("spec.nodeName={node}"))
+    }
+
+    /// Passes on the changes since `version`. A list shows only the present, which a quick death has already left.
+    /// Failures are left to the list that follows.
+    async fn catch_up(&self, version: &str, owners: &Owners, changes: &mpsc::Sender<Change>) -> Sent {
+        let pods = Api::<api::Pod>::all(self.client.clone());
+        let params = WatchParams::default().fields(&self.fields()).timeout(CATCH_UP_SECONDS);
+        let Ok(events) = ask("watch pods", pods.watch(&params, version)).await else { return Ok(()) };
+        let mut events = pin!(events);
+        while let Ok(Some(event)) = ask("watch pods", events.try_next()).await {
+            match event {
+                WatchEvent::Added(pod) | WatchEvent::Modified(pod) => {
+                    self.pass_on(&pod, false, owners, changes).await?
+                }
+                WatchEvent::Deleted(pod) => self.pass_on(&pod, true, owners, changes).await?,
+                WatchEvent::Bookmark(_) | WatchEvent::Error(_) => {}
             }
-            if deleted || !wanted {
-                changes.send(Change::Gone(pod.uid().unwrap_or_default())).await?;
-            }
+        }
+        Ok(())
+    }
+
+    async fn pass_on(&self, pod: &api::Pod, deleted: bool, owners: &Owners, changes: &mpsc::Sender<Change>) -> Sent {
+        let wanted =
+            self.scope.includes(&pod.namespace().unwrap_or_default()) && !annotated(pod, "crashtail.io/ignore", "true");
+        // A deletion carries the final status, which may be the only one that shows a death.
+        if wanted {
+            changes.send(Change::Seen(self.view(pod, owners).await)).await?;
+        }
+        if deleted || !wanted {
+            changes.send(Change::Gone(pod.uid().unwrap_or_default())).await?;
         }
         Ok(())
     }
@@ -101,15 +140,18 @@ impl Watch {
     }
 }
 
-/// An expired watch is routine: the watcher lists again.
-fn failure(error: watcher::Error) -> Option<Failure> {
-    Some(match error {
-        watcher::Error::WatchError(status) if status.code == 410 => return None,
+/// How far back the server remembers, which is to its start if it has restarted: "too old resource version: 7 (42)".
+fn oldest_version(refusal: &str) -> Option<&str> {
+    Some(refusal.strip_prefix("too old resource version: ")?.strip_suffix(')')?.split_once('(')?.1)
+}
+
+fn failure(error: watcher::Error) -> Failure {
+    match error {
         watcher::Error::WatchError(status) => Failure::new("watch pods", kube::Error::Api(status)),
         watcher::Error::InitialListFailed(error) => Failure::new("list pods", error),
         watcher::Error::WatchStartFailed(error) | watcher::Error::WatchFailed(error) => {
             Failure::new("watch pods", error)
         }
         other => Failure::Other(other.to_string()),
-    })
+    }
 }

@@ -122,6 +122,24 @@ fn a_relist_finds_new_deaths_and_vanished_pods_and_repeats_nothing() {
 }
 
 #[test]
+fn deaths_that_a_relist_would_no_longer_show_are_caught_up_on() {
+    let cluster = Cluster::start();
+    let agent = Agent::start(&cluster);
+    let looping = cluster.pod("shop/looping", "");
+    agent.await_total("crashtail_pods", 1);
+    cluster.restart();
+    looping.run_out_of_memory().restart().run_out_of_memory().restart();
+    cluster.pod("shop/brief", "").run_out_of_memory().remove();
+    agent.await_alerts("crash", 3);
+    agent.await_total("crashtail_pods", 1);
+    assert_eq!(agent.total("crashtail_missed_exits_total"), 0);
+    let alerts = agent.stop();
+    let mut pods = each(&alerts, "pod");
+    pods.sort_unstable();
+    assert_eq!(pods, ["brief", "looping", "looping"]);
+}
+
+#[test]
 fn a_new_agent_shows_a_loop_in_progress_but_counts_nothing() {
     let cluster = Cluster::start();
     let pod = cluster.pod("shop/cart", "");

@@ -1,6 +1,8 @@
 """A busy node: components that die, logs that rotate, and containers that print anything at all."""
 
 import contextlib
+import os
+import signal
 from collections import Counter
 
 import pytest
@@ -19,6 +21,10 @@ UNLIMITED = {"linesPerSecond": 10**9, "bytesPerSecond": 10**9}
 def recovered(number):
     header = f"http: panic serving 192.0.2.9:41: order {number}"
     return f"{header}\ngoroutine 9 [running]:\nmain.handle()\n\t/app/main.go:5 +0x1\n"
+
+
+def reported(agent):
+    return {crash["container_id"] for crash in agent.alerts(type="crash")}
 
 
 def watching(namespace, **config):
@@ -45,13 +51,31 @@ def test_every_death_is_reported_once_while_components_are_killed(node, namespac
 
     assert not victims
     for agent in agents:
-        wait_until(lambda a=agent: due <= {crash["container_id"] for crash in a.alerts(type="crash")}, "every death")
+        with contextlib.suppress(AssertionError):
+            wait_until(lambda a=agent: due <= reported(a), "every death")
+        assert not [witness.deaths()[id] for id in due - reported(agent)]
         counted = agent.scrape().total("crashtail_crashes_total")
         assert agent.stop() == 0
         crashes = agent.alerts(type="crash")
         print(len(due), "due of", len(witness.deaths()), Counter(crash["cause"] for crash in crashes))
         assert set(Counter(crash["container_id"] for crash in crashes).values()) == {1}
         assert len(due) <= counted <= len(crashes)
+
+
+def test_a_pod_that_came_and_went_before_the_agent_reconnected_is_reported(node, namespace, start_agent):
+    agent = start_agent(config=watching(namespace))
+    os.kill(agent.pid, signal.SIGSTOP)
+    namespace.kubectl("create", "configmap", "newer-than-the-watch")
+    node.bounce("kube-apiserver")
+    node.wait_ready()
+    with Witness(namespace) as witness:
+        wait_until(lambda: namespace.apply(pod("brief", shell(PANIC), restartPolicy="Never")) or True, "the API server")
+        wait_until(witness.deaths, "the death")
+    namespace.kubectl("delete", "pod", "brief")
+    os.kill(agent.pid, signal.SIGCONT)
+
+    (crash,) = agent.wait_for(type="crash", timeout=30)
+    assert {crash["container_id"]} == witness.deaths().keys()
 
 
 @pytest.mark.parametrize(

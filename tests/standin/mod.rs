@@ -95,6 +95,14 @@ impl Cluster {
         self.world.send_modify(|world| world.compacted = world.history.len());
     }
 
+    /// The API server comes back remembering nothing, so every watch has expired.
+    pub fn restart(&self) {
+        self.world.send_modify(|world| {
+            world.history.push(String::new());
+            (world.epoch, world.compacted) = (world.epoch + 1, world.history.len());
+        });
+    }
+
     pub fn fail_next_logs(&self, count: u32) {
         self.world.send_modify(|world| world.log_failures = count);
     }

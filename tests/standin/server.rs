@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::net::TcpListener;
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
@@ -11,6 +12,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
+use futures::StreamExt;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -68,12 +70,16 @@ fn pods(State(shared): State<Shared>, namespace: Option<String>, Query(params): 
     if params.contains_key("watch") {
         authorize(&shared, "watch pods")?;
         let mut version: usize = params["resourceVersion"].parse().unwrap();
-        return Ok(stream(&shared, move |world| {
+        let timeout = tokio::time::sleep(Duration::from_secs(params["timeoutSeconds"].parse().unwrap()));
+        let events = stream(&shared, move |world| {
             if version < world.compacted {
-                return (format!("{}\n", json!({"type": "ERROR", "object": status(410, "too old")})), true);
+                let refusal = status(410, &format!("too old resource version: {version} ({})", world.compacted));
+                return (format!("{}\n", json!({"type": "ERROR", "object": refusal})), true);
             }
-            (world.history[std::mem::replace(&mut version, world.history.len())..].concat(), false)
-        }));
+            let missed = world.history.get(std::mem::replace(&mut version, world.history.len())..);
+            (missed.unwrap_or_default().concat(), false)
+        });
+        return Ok(Body::from_stream(events.into_body().into_data_stream().take_until(timeout)).into_response());
     }
     authorize(&shared, "list pods")?;
     let world = shared.borrow();
