@@ -121,6 +121,19 @@ fn an_unreadable_file_is_named_and_the_rest_are_scanned() {
 }
 
 #[test]
+fn the_kubelets_word_that_a_log_has_gone_is_no_clean_log() {
+    let excuse = "unable to retrieve container logs for containerd://0123";
+    for log in [excuse.into(), format!("{excuse}\r\n"), format!("[pod/web-0/app] {excuse}")] {
+        let output = scan(&[("a.log", log.as_bytes())], "a.log");
+        assert!(String::from_utf8_lossy(&output.stderr).contains("a.log: the kubelet no longer has this log"), "{log}");
+        assert_eq!(output.status.code(), Some(2));
+    }
+    for log in [format!("{excuse}\nserved\n"), format!("INFO the kubelet said: {excuse}")] {
+        assert_eq!(scan(&[("a.log", log.as_bytes())], "a.log").status.code(), Some(0), "{log}");
+    }
+}
+
+#[test]
 fn prefixed_containers_are_judged_apart() {
     let noise = "[pod/web-1/app] served\n".repeat(9);
     let log: String = PANIC.lines().map(|line| format!("[pod/web-0/app] {line}\n{noise}")).collect();

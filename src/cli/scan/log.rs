@@ -5,6 +5,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use memchr::memrchr;
+
 use crate::matcher::{Finding, Framing, Lines, MAX_LINE, Rules, printable, source_prefix};
 use crate::model::{Bug, Circumstance, Exit, Fingerprint, Kind};
 use crate::tracker::verdict::{Inquest, Outcome};
@@ -13,6 +15,9 @@ use crate::tracker::verdict::{Inquest, Outcome};
 const MAX_ERRORS: usize = 1000;
 /// How many containers are told apart in the output of `kubectl logs --prefix`.
 const MAX_CONTAINERS: usize = 1000;
+/// What `kubectl logs` prints in place of a log that has gone, before it exits with 0.
+const KUBELET_EXCUSES: [&str; 2] =
+    ["unable to retrieve container logs for ", "failed to try resolving symlinks in path "];
 
 /// One line of the results.
 pub struct Entry<'a> {
@@ -23,6 +28,14 @@ pub struct Entry<'a> {
     pub file: &'a str,
     pub line: u64,
     pub count: u64,
+}
+
+/// What the reader should know besides the results.
+pub struct Remarks {
+    /// One for each limit that the log ran into.
+    pub limits: Vec<String>,
+    /// It ends with the kubelet's word that the log has gone.
+    pub gone: bool,
 }
 
 type Report<'a> = dyn FnMut(&Entry) -> io::Result<()> + 'a;
@@ -40,6 +53,7 @@ struct Containers<'a> {
     inquests: Vec<Inquest>,
     by_prefix: HashMap<Vec<u8>, usize>,
     line: u64,
+    gone: bool,
 }
 
 struct Results<'a> {
@@ -58,7 +72,8 @@ impl<'a> Log<'a> {
             circumstance: Circumstance::Unprompted,
             message: None,
         });
-        let mut containers = Containers { rules, exit, inquests: Vec::new(), by_prefix: HashMap::new(), line: 0 };
+        let mut containers =
+            Containers { rules, exit, inquests: Vec::new(), by_prefix: HashMap::new(), line: 0, gone: false };
         containers.add();
         let results = Results { file: printable(file).into_owned(), rules, errors: HashMap::new(), unlisted_errors: 0 };
         Self { lines: Lines::default(), containers, results }
@@ -82,8 +97,8 @@ impl<'a> Log<'a> {
         })
     }
 
-    /// Gives the verdict and the errors, and returns a note for each limit that the log ran into.
-    pub fn finish(mut self, report: &mut Report) -> io::Result<Vec<String>> {
+    /// Gives the verdict and the errors.
+    pub fn finish(mut self, report: &mut Report) -> io::Result<Remarks> {
         let rest = self.lines.take_rest();
         self.results.collect(report, |outcome| self.containers.feed(&rest, outcome))?;
         let mut truncated = 0;
@@ -105,7 +120,8 @@ impl<'a> Log<'a> {
             (truncated, format!("lines cut at {} KiB", MAX_LINE / 1024)),
             (self.results.unlisted_errors, format!("errors not listed, past the first {MAX_ERRORS} distinct ones")),
         ];
-        Ok(notes.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{what}: {count}")).collect())
+        let limits = notes.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{what}: {count}"));
+        Ok(Remarks { limits: limits.collect(), gone: self.containers.gone })
     }
 }
 
@@ -117,6 +133,9 @@ impl Containers<'_> {
     }
 
     fn feed(&mut self, block: &[u8], outcome: &mut Outcome) {
+        if !block.is_empty() {
+            self.gone = ends_with_excuse(block);
+        }
         // One exit code means one container.
         let prefixed =
             self.line > 0 || (self.exit.is_none() && self.inquests[0].is_blank() && source_prefix(block).is_some());
@@ -138,6 +157,15 @@ impl Containers<'_> {
             self.inquests[at].feed(line, outcome);
         }
     }
+}
+
+fn ends_with_excuse(block: &[u8]) -> bool {
+    let block = block.trim_ascii_end();
+    let mut line = &block[memrchr(b'\n', block).map_or(0, |end| end + 1)..];
+    if source_prefix(line).is_some() {
+        line = line.splitn(2, |&byte| byte == b' ').last().unwrap_or(line);
+    }
+    KUBELET_EXCUSES.iter().any(|excuse| line.starts_with(excuse.as_bytes()))
 }
 
 impl Results<'_> {

@@ -120,8 +120,14 @@ impl Scan {
             self.complain(&format!("cannot read {name}: {error}"));
         }
         if read.is_ok() || begun {
-            for note in log.finish(&mut report)? {
-                self.say(&format!("{name}: {note}"));
+            let remarks = log.finish(&mut report)?;
+            for limit in remarks.limits {
+                self.say(&format!("{name}: {limit}"));
+            }
+            if remarks.gone {
+                self.complain(&format!(
+                    "{name}: the kubelet no longer has this log; try `kubectl logs` without --previous, or `crashtail why`"
+                ));
             }
         }
         Ok(())
