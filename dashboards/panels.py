@@ -16,6 +16,8 @@ def board(
 ) -> dashboard.Dashboard:
     """Alerts and links depend on its UID."""
     siblings = dashboard.DashboardLink("crashtail").type(model.DashboardLinkType.DASHBOARDS).tags(["crashtail"])
+    # The SDK would hide the links in a menu, and its types allow no other place.
+    siblings.placement(None)  # type: ignore[arg-type]
     result = (
         dashboard.Dashboard(f"crashtail / {name.capitalize()}")
         .uid(f"crashtail-{name}")
