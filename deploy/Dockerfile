@@ -1,6 +1,6 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t crashtail:0.1.0 .
 # The binary links against glibc, so both bases must come from the same Debian release.
-ARG BUILD_IMAGE=rust:1.95-slim-bookworm
+ARG BUILD_IMAGE=rust:1.100-slim-bookworm
 ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12:nonroot
 
 FROM ${BUILD_IMAGE} AS build

@@ -6,7 +6,7 @@ use kube::api::ListParams;
 use kube::{Api, Client};
 
 use super::pod::Death;
-use super::{Failure, ask};
+use super::{Failure, ask, timestamp};
 use crate::model::{Circumstance, Probe, SIGKILL_EXIT, SIGTERM_EXIT};
 
 /// The kubelet records this many events of a type for a pod, and from then on one in five minutes.
@@ -72,8 +72,8 @@ fn looks_stopped(death: &Death) -> bool {
 }
 
 fn span(event: &Event) -> Option<(Timestamp, Timestamp)> {
-    let last = event.last_timestamp.as_ref()?.0;
-    Some((event.first_timestamp.as_ref().map_or(last, |first| first.0), last))
+    let last = timestamp(event.last_timestamp.as_ref()?)?;
+    Some((event.first_timestamp.as_ref().and_then(timestamp).unwrap_or(last), last))
 }
 
 fn motive(killing: &Event) -> Option<Circumstance> {

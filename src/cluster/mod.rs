@@ -11,6 +11,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
@@ -35,6 +37,11 @@ pub fn connect(mut config: Config) -> Result<Client> {
     // The client's own retries are invisible and last minutes, while a dead container's log lasts seconds.
     config.default_retry = false;
     Client::try_from(config).context("cannot use the cluster's credentials")
+}
+
+/// The Kubernetes types hold their times in an older jiff than ours.
+fn timestamp(time: &Time) -> Option<Timestamp> {
+    Timestamp::from_nanosecond(time.0.as_nanosecond()).ok()
 }
 
 /// Why a request failed, in words for the person who has to mend it.

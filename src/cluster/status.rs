@@ -225,7 +225,7 @@ impl<'a> Reader<'a> {
 
 /// A runtime reports a time that it does not know as the epoch, or earlier.
 fn time(time: &Option<Time>) -> Option<Timestamp> {
-    time.as_ref().map(|time| time.0).filter(|time| time.as_second() > 0)
+    time.as_ref().and_then(super::timestamp).filter(|time| time.as_second() > 0)
 }
 
 /// Describes the probe, if it could have failed often enough within `lifetime`.

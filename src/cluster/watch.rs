@@ -142,7 +142,7 @@ impl Watch {
 
 /// How far back the server remembers, which is to its start if it has restarted: "too old resource version: 7 (42)".
 fn oldest_version(refusal: &str) -> Option<&str> {
-    Some(refusal.strip_prefix("too old resource version: ")?.strip_suffix(')')?.split_once('(')?.1)
+    Some(refusal.strip_circumfix("too old resource version: ", ')')?.split_once('(')?.1)
 }
 
 fn failure(error: watcher::Error) -> Failure {

@@ -1,7 +1,6 @@
 //! Serves `/metrics`, `/healthz` and `/readyz`. Nothing here serves a trace: that would bypass RBAC on `pods/log`.
 
 use std::collections::VecDeque;
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,8 +35,7 @@ pub async fn serve(listener: TcpListener, export: Arc<Export>) {
             oldest.abort();
         }
         let export = export.clone();
-        let service =
-            service_fn(move |request| std::future::ready(Ok::<_, Infallible>(answer(request.uri().path(), &export))));
+        let service = service_fn(move |request| std::future::ready(Ok::<_, !>(answer(request.uri().path(), &export))));
         let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(socket), service);
         connections.push_back(tokio::spawn(tokio::time::timeout(CONNECTION_LIFETIME, connection)));
     }

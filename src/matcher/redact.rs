@@ -87,7 +87,7 @@ pub fn redact(text: &str, extra: &[Regex]) -> String {
     for run in text.chunk_by(|&a, &b| is_base64(a) == is_base64(b)) {
         out.extend_from_slice(if is_key_material(run) { REDACTED } else { run });
     }
-    String::from_utf8(out).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+    String::from_utf8_lossy_owned(out)
 }
 
 fn replace(text: &mut Cow<[u8]>, pattern: &Regex) {

@@ -12,7 +12,7 @@ fn assert_refuses(url: &str, adjust: impl FnOnce(&mut Command) -> &mut Command, 
     let output = adjust(command.arg("agent")).output().unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
     let complaints: Vec<_> = stderr.lines().filter(|line| !line.contains("INFO")).collect();
-    assert!(matches!(complaints[..], [only] if only.contains(message)), "{stderr}");
+    std::assert_matches!(complaints[..], [only] if only.contains(message), "{stderr}");
     assert_eq!(output.status.code(), Some(2));
 }
 

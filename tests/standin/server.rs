@@ -1,7 +1,6 @@
 //! The few endpoints that crashtail uses.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::net::TcpListener;
 use std::time::Duration;
 
@@ -61,7 +60,7 @@ fn stream(world: &Shared, next: impl FnMut(&World) -> (String, bool) + Send + 's
         let (mut changes, mut next) = open?;
         changes.changed().await.ok()?;
         let (text, done) = Some(changes.borrow()).filter(|world| world.epoch == epoch).map(|world| next(&world))?;
-        Some((Ok::<_, Infallible>(text), (!done).then_some((changes, next))))
+        Some((Ok::<_, !>(text), (!done).then_some((changes, next))))
     });
     Body::from_stream(chunks).into_response()
 }

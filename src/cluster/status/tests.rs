@@ -71,7 +71,7 @@ fn a_sidecar_is_excused_only_once_its_job_is_done() {
 fn a_lost_container_and_a_debug_container_are_no_deaths() {
     let lost = json!({"name": "app", "state": {"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}}});
     let pod = pod(lost, |pod| pod["status"]["ephemeralContainerStatuses"] = json!([ended("debug", 1, "Error", 5)]));
-    assert!(matches!(&pod.containers[..], [only] if only.deaths.is_empty()));
+    std::assert_matches!(&pod.containers[..], [only] if only.deaths.is_empty());
 }
 
 #[test]

@@ -33,7 +33,8 @@ pub async fn follow(
     progress: Arc<Mutex<Progress>>,
     health: Arc<Health>,
 ) -> Result<(), Miss> {
-    let since_time = Some(progress.lock().cursor.rewind());
+    let since_time =
+        k8s_openapi::jiff::Timestamp::from_nanosecond(progress.lock().cursor.rewind().as_nanosecond()).ok();
     let params = LogParams { follow: true, since_time, tail_lines: Some(BACKLOG_LINES), ..LogParams::default() };
     let (opened, is_previous) = open(&client, &lease.instance, params).await?;
     if is_previous == Some(true) {

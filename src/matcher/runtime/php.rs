@@ -98,7 +98,7 @@ impl Reader for Trace {
 
 /// The place in `In Kernel.php line 79:`.
 fn console_site(line: &str) -> Option<Frame> {
-    let (file, number) = line.strip_prefix("In ")?.strip_suffix(':')?.around(" line ")?;
+    let (file, number) = line.strip_circumfix("In ", ':')?.around(" line ")?;
     (file.ends_with(".php") && number.is_number()).then(|| Frame::new("", file).at_line(number))
 }
 

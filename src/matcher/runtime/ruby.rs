@@ -46,7 +46,7 @@ fn open(opening: &Opening) -> Option<Opened> {
 fn frame(line: &str) -> Option<(&str, &str)> {
     let text = line.trim_ascii_start();
     let (place, method) = text.strip_prefix("from ").unwrap_or(text).around(":in ")?;
-    (!place.contains(' ')).then_some((place, method.strip_prefix(['`', '\''])?.strip_suffix('\'')?))
+    (!place.contains(' ')).then_some((place, method.strip_circumfix(['`', '\''], '\'')?))
 }
 
 /// The frame, the rest, and the type in `app.rb:4:in 'total': message (Type)`.
