@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -109,6 +110,8 @@ def test_a_flood_is_shed_its_neighbours_stay_and_its_panic_is_explained(node, na
 
     wait_until(lambda: agent.scrape().total("crashtail_containers", state="shed"), "the shedding")
     assert agent.scrape().total("crashtail_containers", state="followed") == 3
+    # The API serves only the newest file, so die just after a rotation: the next is ten seconds away.
+    wait_until(lambda: list(Path("/var/log/pods").glob(f"{namespace.name}_flood_*/app/0.log.*")), "a rotation")
     # The container may end before the command does.
     with contextlib.suppress(ChildProcessError):
         namespace.kubectl("exec", "flood", "--", "sh", "-c", "kill -USR1 1")

@@ -73,7 +73,7 @@ fn the_status_message_stands_in_for_a_log() {
     assert_eq!(with(PANIC, Unprompted), crash(PANIC));
     assert_eq!(with("licence expired", Unprompted).summary, "licence expired");
     assert_eq!(with("exec: \"/bin/server\": no such file", StartError).summary, "exec: \"/bin/server\": no such file");
-    assert_eq!(crash("").summary, "exited with code 1 and printed nothing");
+    assert_eq!(crash("").summary, "exited with code 1 and left no log");
 }
 
 #[test]

@@ -78,7 +78,7 @@ impl Evidence<'_> {
             self.matcher.lines_after(0).next().zip(message).is_some_and(|(last, all)| all.contains(last.trim()));
         let mut finding = note.filter(|_| !copied).map_or_else(|| self.parting(), |note| note.parting());
         if finding.is_mute() {
-            finding.introduce(&format!("exited with code {} and printed nothing", exit.code));
+            finding.introduce(&format!("exited with code {} and left no log", exit.code));
         }
         Some(self.unexplained(finding, Cause::Exit, exit.code))
     }
