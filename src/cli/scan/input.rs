@@ -17,6 +17,11 @@ const CHUNK: usize = 128 * 1024;
 /// How often a silent pipe is reported as such.
 const TICK: Duration = Duration::from_millis(500);
 
+/// Some AMD processors copy several times slower into a buffer that starts just past a page's edge, as a large
+/// allocation does.
+#[repr(align(4096))]
+struct Chunk([u8; CHUNK]);
+
 pub enum Input {
     Stdin,
     File { path: PathBuf, size: u64 },
@@ -129,9 +134,9 @@ fn read_chunks(source: impl Read, mut each: impl FnMut(&[u8]) -> bool) -> io::Re
     };
     // PowerShell's `>` saves a log as UTF-16.
     let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(unpacked);
-    let mut chunk = vec![0; CHUNK];
+    let chunk = &mut Box::new(Chunk([0; CHUNK])).0;
     loop {
-        match text.read(&mut chunk) {
+        match text.read(chunk) {
             Ok(length) if length == 0 || !each(&chunk[..length]) => return Ok(()),
             Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
             _ => {}
