@@ -153,7 +153,8 @@ class Bench:
         panic = r"printf 'panic: boom\n\ngoroutine 1 [running]:\nmain.main()\n\t/app/main.go:7 +0x1\n'; exit 2"
         for source in ("api", "files"):
             with fresh_namespace() as namespace, self.agent(namespace, source) as agent, Witness(namespace) as witness:
-                scripts = (f"sleep {5 + number}; head -n 2000 /log; {panic}" for number in range(25))
+                # containerd can drop what it has not yet read when a container exits, hence the pause.
+                scripts = (f"sleep {5 + number}; head -n 2000 /log; sleep 0.3; {panic}" for number in range(25))
                 containers = (shell(script, name=f"app-{n}", image=self.image) for n, script in enumerate(scripts))
                 namespace.apply(pod("dying", *containers, restartPolicy="Never"))
                 crashes = agent.wait_for(25, type="crash", cause="panic")
