@@ -103,6 +103,7 @@ def test_numbered_panics_are_each_counted_once_across_rotations(node, namespace,
 def test_a_flood_is_shed_its_neighbours_stay_and_its_panic_is_explained(node, namespace, start_agent):
     image = replay_image(node, CHATTER * 1000)
     agent = start_agent(config=watching(namespace))
+    # containerd can drop what it has not yet read when a container exits, hence the pause.
     flood = f"trap 'kill $!' USR1; /replay -forever -rate 100000 /log & wait; wait; sleep 0.3; {PANIC}"
     namespace.apply(*(pod(f"calm-{n}", shell("exec /replay -forever -rate 100 /log", image=image)) for n in range(3)))
     wait_until(lambda: agent.scrape().total("crashtail_containers", state="followed") == 3, "the neighbours")
